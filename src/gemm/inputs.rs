@@ -1,0 +1,169 @@
+//! Generated matrices.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::random::Key;
+use super::{Format, Operand, Place, Precision, Problem, Value, number, pow2};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Distribution {
+    Normal,
+    Uniform {
+        low: f64,
+        high: f64,
+    },
+    /// Both ends included.
+    Integers {
+        low: i64,
+        high: i64,
+    },
+    /// Random signs, and magnitudes over as many decades as the format and its products allow.
+    Wide,
+    Ones,
+    Identity,
+}
+
+impl Distribution {
+    /// Why `format` cannot hold these values, if so.
+    pub(super) fn objection(&self, format: Format) -> Option<String> {
+        let (low, high) = match *self {
+            Self::Uniform { low, high } => (low, high),
+            Self::Integers { low, high } => (low as f64, high as f64),
+            _ => return None,
+        };
+        (low < format.min() || high > format.max()).then(|| {
+            let (min, max) = (super::rounded(format.min(), 10), super::rounded(format.max(), 10));
+            format!("the inputs `{self}` do not fit {format}, which holds {min}..{max}. Narrow the range")
+        })
+    }
+
+    fn draw(&self, key: Key, format: Format) -> f64 {
+        match *self {
+            Self::Normal => key.normal(),
+            Self::Uniform { low, high } => low * (1.0 - key.unit()) + high * key.unit(),
+            Self::Integers { low, high } => {
+                low.wrapping_add(key.below((high.abs_diff(low) as usize).saturating_add(1)) as i64) as f64
+            }
+            Self::Wide => {
+                let exponents = match format {
+                    Format::F16 | Format::E5m2 => -14..4,
+                    Format::E4m3 => -6..7,
+                    Format::I8 | Format::I32 => 0..6,
+                    _ => -20..20,
+                };
+                let exponent = exponents.start + key.at(0).below(exponents.len()) as i32;
+                key.sign() * (1.0 + key.unit()) * pow2(exponent)
+            }
+            Self::Ones | Self::Identity => 1.0,
+        }
+    }
+}
+
+impl fmt::Display for Distribution {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Normal => f.write_str("normal"),
+            Self::Uniform { low, high } => write!(f, "uniform {}..{}", number(low), number(high)),
+            Self::Integers { low, high } => write!(f, "integers {low}..{high}"),
+            Self::Wide => f.write_str("wide"),
+            Self::Ones => f.write_str("ones"),
+            Self::Identity => f.write_str("identity"),
+        }
+    }
+}
+
+/// What op(A), op(B) and, when beta is not 0, C are filled with.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Inputs {
+    pub a: Distribution,
+    pub b: Distribution,
+    pub c: Distribution,
+}
+
+impl Inputs {
+    pub fn all(distribution: Distribution) -> Self {
+        Self { a: distribution.clone(), b: distribution.clone(), c: distribution }
+    }
+
+    pub fn default_for(precision: Precision) -> Self {
+        Self::all(match precision {
+            Precision::I8 => Distribution::Integers { low: -128, high: 127 },
+            _ => Distribution::Normal,
+        })
+    }
+
+    pub fn of(&self, operand: Operand) -> &Distribution {
+        match operand {
+            Operand::A => &self.a,
+            Operand::B => &self.b,
+            Operand::C => &self.c,
+        }
+    }
+}
+
+impl fmt::Display for Inputs {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { a, b, c } = self;
+        if a == b && b == c { a.fmt(f) } else { write!(f, "a: {a}; b: {b}; c: {c}") }
+    }
+}
+
+impl Problem {
+    /// Fills `bytes` with an operand as it is stored. An element depends on the seed and its
+    /// place alone, so layouts, transposes, padding and threads do not change the matrix.
+    pub fn generate(&self, operand: Operand, bytes: &mut [u8]) {
+        let storage = self.storage(operand);
+        let (format, distribution) = (storage.format, self.inputs.of(operand));
+        let root = Key::new(self.seed).at(operand as usize);
+        match distribution {
+            Distribution::Ones => storage.fill(0, bytes, |_| Value::ONE),
+            Distribution::Identity => storage.fill(0, bytes, |p| f64::from(p.row == p.col).into()),
+            _ => storage.fill(0, bytes, |Place { batch, row, col }| {
+                let key = root.at(batch).at(row).at(col);
+                let imaginary = if format.is_complex() { distribution.draw(key.at(1), format) } else { 0.0 };
+                Value::new(distribution.draw(key, format), imaginary)
+            }),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::gemm::{Layout, Op, Size, Transpose};
+
+    fn element(problem: &Problem, place: Place) -> Value {
+        let storage = problem.storage(Operand::A);
+        let mut bytes = vec![0; storage.bytes().length()];
+        problem.generate(Operand::A, &mut bytes);
+        storage.get(&bytes, place)
+    }
+
+    #[test]
+    fn layout_transposes_and_padding_do_not_change_the_matrix() {
+        let plain = Problem { batch: 2, ..Problem::new(Size::new(5, 6, 7), Precision::Cf32) };
+        let transpose = Transpose { a: Op::C, b: Op::T };
+        let place = Place { batch: 1, row: 3, col: 6 };
+        for layout in [Layout::Row, Layout::Col] {
+            assert_eq!(element(&plain, place), element(&Problem { layout, transpose, pad: 3, ..plain.clone() }, place));
+        }
+        assert_ne!(element(&plain, place), element(&Problem { seed: 2, ..plain.clone() }, place));
+    }
+
+    #[test]
+    fn a_seed_gives_the_same_values_in_every_release() {
+        let kinds = [
+            Distribution::Normal,
+            Distribution::Uniform { low: 0.0, high: 10.0 },
+            Distribution::Integers { low: -100, high: 100 },
+            Distribution::Wide,
+        ];
+        let values = kinds.map(|kind| {
+            let problem = Problem { inputs: Inputs::all(kind), ..Problem::new(Size::new(2, 2, 2), Precision::F64) };
+            element(&problem, Place { batch: 0, row: 1, col: 1 }).re
+        });
+        assert_eq!(values, [-0.4850000169564933, 9.025946022655551, 81.0, -7.61037840906222]);
+    }
+}

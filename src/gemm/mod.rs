@@ -1,0 +1,32 @@
+//! The vocabulary: problems, precisions, stored matrices and seeded inputs.
+
+mod bytes;
+mod format;
+mod inputs;
+mod minifloat;
+mod precision;
+mod problem;
+pub mod random;
+mod settings;
+mod storage;
+mod variant;
+
+pub use bytes::Bytes;
+pub use format::{Format, Value};
+pub use inputs::{Distribution, Inputs};
+pub use minifloat::pow2;
+pub use precision::Precision;
+pub use problem::{Layout, Op, Operand, Problem, Size, Transpose};
+pub use settings::{Cache, Coverage, Settings, Timing, Tolerance};
+pub use storage::{Place, Run, Storage};
+pub use variant::{Params, Tile, Variant};
+
+/// The shortest text that reads back as `x`, without hundreds of zeros.
+pub fn number(x: f64) -> String {
+    if x == 0.0 || (1e-4..1e15).contains(&x.abs()) { format!("{x}") } else { format!("{x:e}") }
+}
+
+/// `x` to `digits` significant digits.
+pub fn rounded(x: f64, digits: usize) -> String {
+    number(format!("{x:.*e}", digits - 1).parse().unwrap_or(x))
+}

@@ -1,0 +1,189 @@
+//! Everything that fixes the answer of a product.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Bytes, Format, Inputs, Precision, Storage};
+
+/// op(A) is m x k, op(B) is k x n and C is m x n.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Size {
+    pub m: usize,
+    pub n: usize,
+    pub k: usize,
+}
+
+impl Size {
+    /// The limit of m, n, k, batch and pad. It keeps every amount of memory within [`Bytes`].
+    pub const LIMIT: usize = 1_000_000_000_000;
+
+    pub const fn new(m: usize, n: usize, k: usize) -> Self {
+        Self { m, n, k }
+    }
+}
+
+impl fmt::Display for Size {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{}x{}x{}", self.m, self.n, self.k))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Layout {
+    Row,
+    Col,
+}
+
+impl fmt::Display for Layout {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(if *self == Self::Row { "row" } else { "col" })
+    }
+}
+
+/// What is done to a stored operand: nothing, transposition or conjugate transposition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Op {
+    N,
+    T,
+    C,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Transpose {
+    pub a: Op,
+    pub b: Op,
+}
+
+impl Transpose {
+    pub const NN: Self = Self { a: Op::N, b: Op::N };
+}
+
+impl fmt::Display for Transpose {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{:?}{:?}", self.a, self.b).to_lowercase())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Operand {
+    A,
+    B,
+    C,
+}
+
+impl Operand {
+    pub const ALL: [Self; 3] = [Self::A, Self::B, Self::C];
+}
+
+impl fmt::Display for Operand {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{self:?}")
+    }
+}
+
+/// C = alpha op(A) op(B) + beta C, for each matrix of a batch.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Problem {
+    pub size: Size,
+    pub precision: Precision,
+    /// The format of C.
+    pub output: Format,
+    pub layout: Layout,
+    pub transpose: Transpose,
+    pub alpha: f64,
+    pub beta: f64,
+    pub batch: usize,
+    /// Elements added to each leading dimension.
+    pub pad: usize,
+    pub inputs: Inputs,
+    pub seed: u64,
+}
+
+impl Problem {
+    /// The problem that a job states with nothing but a size and a precision.
+    pub fn new(size: Size, precision: Precision) -> Self {
+        Self {
+            size,
+            precision,
+            output: precision.default_output(),
+            layout: Layout::Row,
+            transpose: Transpose::NN,
+            alpha: 1.0,
+            beta: 0.0,
+            batch: 1,
+            pad: 0,
+            inputs: Inputs::default_for(precision),
+            seed: 1,
+        }
+    }
+
+    /// Where the elements of op(A), op(B) or C lie.
+    pub fn storage(&self, operand: Operand) -> Storage {
+        let Size { m, n, k } = self.size;
+        let (format, rows, cols, op) = match operand {
+            Operand::A => (self.precision.input(), m, k, self.transpose.a),
+            Operand::B => (self.precision.input(), k, n, self.transpose.b),
+            Operand::C => (self.output, m, n, Op::N),
+        };
+        Storage {
+            format,
+            rows,
+            cols,
+            batch: self.batch,
+            pad: self.pad,
+            by_rows: (self.layout == Layout::Row) == (op == Op::N),
+            conjugated: op == Op::C && format.is_complex(),
+        }
+    }
+
+    /// The same product on the same memory, stated in `layout`. That transposes all three
+    /// matrices, so A and B trade places; the operands returned are those to pass as A and B.
+    pub fn restated(&self, layout: Layout) -> (Self, [Operand; 2]) {
+        if layout == self.layout {
+            return (self.clone(), [Operand::A, Operand::B]);
+        }
+        let size = Size::new(self.size.n, self.size.m, self.size.k);
+        let transpose = Transpose { a: self.transpose.b, b: self.transpose.a };
+        (Self { size, layout, transpose, ..self.clone() }, [Operand::B, Operand::A])
+    }
+
+    /// Alpha and beta as a kernel is given them, in the accumulator's format.
+    pub fn scalars(&self) -> [f64; 2] {
+        [self.alpha, self.beta].map(|x| self.precision.accumulator().round(x.into()).re)
+    }
+
+    /// Whether the answer depends on what C held before.
+    pub fn reads_c(&self) -> bool {
+        self.scalars()[1] != 0.0
+    }
+
+    pub fn flops(&self) -> f64 {
+        let per_term = if self.precision.is_complex() { 8.0 } else { 2.0 };
+        per_term * self.outputs() * self.size.k as f64
+    }
+
+    /// The number of elements of C.
+    pub fn outputs(&self) -> f64 {
+        self.size.m as f64 * self.size.n as f64 * self.batch as f64
+    }
+
+    /// The memory of A, B and C.
+    pub fn bytes(&self) -> Bytes {
+        Operand::ALL.iter().map(|&operand| self.storage(operand).bytes()).sum()
+    }
+
+    /// Why the problem has no meaning in its precision, if so.
+    pub fn objection(&self) -> Option<String> {
+        let accumulator = self.precision.accumulator();
+        for (name, x) in [("alpha", self.alpha), ("beta", self.beta)] {
+            let held = accumulator.round(x.into()).re;
+            if !held.is_finite() || (held == 0.0) != (x == 0.0) || accumulator.is_integer() && held != x {
+                let (precision, x) = (self.precision, super::number(x));
+                return Some(format!("{precision} takes {name} as {accumulator}, which cannot hold {x}"));
+            }
+        }
+        let used = &Operand::ALL[..if self.reads_c() { 3 } else { 2 }];
+        used.iter().find_map(|&operand| self.inputs.of(operand).objection(self.storage(operand).format))
+    }
+}

@@ -1,0 +1,78 @@
+//! A counter-based generator. It uses only arithmetic that IEEE 754 fixes to the bit, so a key
+//! gives the same numbers on every machine. Changing anything here changes users' matrices.
+
+use super::pow2;
+
+const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
+
+/// A place in a tree of random numbers: `Key::new(seed).at(row).at(col)`.
+#[derive(Clone, Copy, Debug)]
+pub struct Key(u64);
+
+impl Key {
+    pub fn new(seed: u64) -> Self {
+        Self(GOLDEN).at(seed as usize)
+    }
+
+    /// The child `index`, by SplitMix64's mixing function.
+    #[inline(always)]
+    pub fn at(self, index: usize) -> Self {
+        let x = self.0.wrapping_add((index as u64).wrapping_add(1).wrapping_mul(GOLDEN));
+        let x = (x ^ x >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let x = (x ^ x >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        Self(x ^ x >> 31)
+    }
+
+    pub fn bits(self) -> u64 {
+        self.0
+    }
+
+    /// Uniform among `0..count`.
+    pub fn below(self, count: usize) -> usize {
+        ((u128::from(self.0) * count as u128) >> 64) as usize
+    }
+
+    /// 1 or -1.
+    #[inline(always)]
+    pub fn sign(self) -> f64 {
+        f64::from_bits(1f64.to_bits() | self.0 << 63)
+    }
+
+    /// Uniform in [0, 1).
+    pub fn unit(self) -> f64 {
+        (self.0 >> 11) as i64 as f64 * pow2(-53)
+    }
+
+    /// Standard normal, by Marsaglia's polar method.
+    pub fn normal(mut self) -> f64 {
+        loop {
+            let [x, y] = [self.0 >> 32, self.0].map(|half| (f64::from(half as i32) + 0.5) * pow2(-31));
+            let radius = x * x + y * y;
+            if radius < 1.0 {
+                return x * (-2.0 * ln(radius) / radius).sqrt();
+            }
+            self = self.at(0);
+        }
+    }
+}
+
+/// The natural logarithm to about 13 digits, as the series of 2 atanh((f - 1) / (f + 1)).
+fn ln(x: f64) -> f64 {
+    let exponent = ((x * std::f64::consts::SQRT_2).to_bits() >> 52) as i32 - 1023;
+    let fraction = x * pow2(-exponent);
+    let t = (fraction - 1.0) / (fraction + 1.0);
+    let series = (0..8).rev().fold(0.0, |sum, i| sum * (t * t) + 1.0 / f64::from(2 * i + 1));
+    2.0 * t * series + f64::from(exponent) * std::f64::consts::LN_2
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn normal_values_have_the_moments_of_a_normal_distribution() {
+        let values: Vec<f64> = (0..200_000).map(|i| Key::new(7).at(i).normal()).collect();
+        let moment = |power| values.iter().map(|x| x.powi(power)).sum::<f64>() / values.len() as f64;
+        assert!(moment(1).abs() < 0.01 && (moment(2) - 1.0).abs() < 0.01 && (moment(4) - 3.0).abs() < 0.1);
+    }
+}

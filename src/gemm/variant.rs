@@ -1,0 +1,61 @@
+//! A backend with its tile and parameters: the half of a point that is not the problem.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Tile {
+    /// T x T of C. The backend chooses the depth.
+    Square(u32),
+    /// M x N of C, K terms at a time.
+    Block(u32, u32, u32),
+}
+
+impl Tile {
+    /// The limit of each extent.
+    pub const LIMIT: u32 = 65_536;
+
+    /// Rows, columns and depth, with `depth` giving that of a square tile from its side.
+    pub fn extents(self, depth: impl FnOnce(usize) -> usize) -> [usize; 3] {
+        match self {
+            Self::Square(side) => [side as usize, side as usize, depth(side as usize)],
+            Self::Block(m, n, k) => [m as usize, n as usize, k as usize],
+        }
+    }
+}
+
+impl fmt::Display for Tile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Square(side) => side.fmt(f),
+            Self::Block(m, n, k) => f.pad(&format!("{m}x{n}x{k}")),
+        }
+    }
+}
+
+/// One value for each named parameter, as the job file spells it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Params(pub BTreeMap<String, String>);
+
+impl fmt::Display for Params {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let pairs: Vec<String> = self.0.iter().map(|(name, value)| format!("{name}={value}")).collect();
+        f.pad(&pairs.join(" "))
+    }
+}
+
+/// What was asked for, never what a backend chose.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Variant {
+    pub backend: String,
+    pub tile: Option<Tile>,
+    pub params: Params,
+}
+
+impl Variant {
+    pub fn of(backend: &str) -> Self {
+        Self { backend: backend.to_owned(), tile: None, params: Params::default() }
+    }
+}

@@ -1,0 +1,3 @@
+//! The inside of the `runner` binary. Nothing here is a public API.
+
+pub mod gemm;
