@@ -1,0 +1,61 @@
+//! `backends`: names, with their own tiles and parameters.
+
+use super::axes::{Axis, BackendAxes};
+use super::error::{Fault, quoted, unknown};
+use super::node::{Field, Node, find};
+use super::{KnownBackend, keys, sizes, words};
+
+/// Each variant holds a copy of its values.
+const VALUE_LIMIT: usize = 100;
+
+pub fn read(node: &Node, known: &[KnownBackend]) -> Result<Axis<BackendAxes>, Fault> {
+    node.items()?.iter().map(|item| backend(item, known)).collect()
+}
+
+pub fn named<'a>(text: &str, known: &'a [KnownBackend]) -> Result<&'a KnownBackend, String> {
+    let exact = known.iter().find(|backend| backend.name == text);
+    exact.or_else(|| known.iter().find(|backend| words::same(&backend.name, text))).ok_or_else(|| {
+        let names: Vec<&str> = known.iter().map(|backend| backend.name.as_str()).collect();
+        words::unlisted("backend", text, names.iter().copied(), &names)
+    })
+}
+
+fn backend(node: &Node, known: &[KnownBackend]) -> Result<BackendAxes, Fault> {
+    let (name, fields) = if node.is_map() {
+        let fields = keys::BACKEND.fields(node)?;
+        let name = find(&fields, "name").ok_or_else(|| node.fault("this backend has no name. Add `name: ...`"))?;
+        (name.value, fields)
+    } else {
+        (node, Vec::new())
+    };
+    let backend = name.parse(|text| named(text, known))?;
+    let tiles = match find(&fields, "tiles") {
+        Some(tiles) if !backend.has_tiles => {
+            return Err(tiles.key.fault(format!("{} has no tiles. Remove them from this backend", backend.name)));
+        }
+        tiles => tiles.map(|tiles| sizes::tiles(tiles.value)).transpose()?,
+    };
+    let params = find(&fields, "params").map_or(Ok(Vec::new()), |field| params(field.value, backend))?;
+    Ok(BackendAxes { name: backend.name.clone(), has_tiles: backend.has_tiles, tiles, params })
+}
+
+fn params(node: &Node, backend: &KnownBackend) -> Result<Vec<(String, Axis<String>)>, Fault> {
+    let names: Vec<&str> = backend.parameters.iter().map(String::as_str).collect();
+    let mut fields = node.fields("a map such as `{TM: [4, 8]}`", &|name| match name {
+        _ if names.contains(&name) => Ok(name),
+        _ if names.is_empty() => Err(format!("{} has no parameters. Remove `params`", backend.name)),
+        _ => Err(unknown(&format!("{} parameter", backend.name), name, names.iter().copied(), &names)),
+    })?;
+    fields.sort_by_key(|field| field.name);
+    fields.iter().map(|Field { name, value, .. }| Ok((name.to_string(), value.axis(param_value)?))).collect()
+}
+
+fn param_value(text: &str) -> Result<String, String> {
+    if text.len() > VALUE_LIMIT || text.contains(char::is_control) {
+        return Err(format!("the value {} is not one line of at most {VALUE_LIMIT} bytes. Shorten it", quoted(text)));
+    }
+    if text.contains(',') && !text.contains(char::is_alphabetic) {
+        return Err(format!("the value {} has a comma. Write numbers like 1024, and lists like [4, 8]", quoted(text)));
+    }
+    Ok(text.to_owned())
+}

@@ -1,0 +1,157 @@
+//! A job in the making: the built-in values, overlaid with `defaults` and then with the job's own keys.
+
+use std::ops::RangeInclusive;
+
+use super::axes::{Axes, Axis, BackendAxes, InputChoice, Numbers, Output, Shapes, Sizes};
+use super::error::{Fault, quoted};
+use super::node::{Field, Node, find};
+use super::settings::{self, StatedTiming};
+use super::{Job, KnownBackend, backends, inputs, numbers, sizes, words};
+use crate::gemm::{Layout, Precision, Problem, Settings, Size, Transpose};
+
+const EXTENTS: [&str; 3] = ["m", "n", "k"];
+const DEFAULT_BASELINE: &str = "cublas";
+
+#[derive(Clone)]
+pub struct Draft<'a> {
+    known: &'a [KnownBackend],
+    sizes: Option<Axis<Shapes>>,
+    extents: [Option<Numbers>; 3],
+    precisions: Axis<Precision>,
+    outputs: Axis<Output>,
+    layouts: Axis<Layout>,
+    transposes: Axis<Transpose>,
+    alphas: Axis<f64>,
+    betas: Axis<f64>,
+    batches: Numbers,
+    pads: Numbers,
+    inputs: Axis<InputChoice>,
+    seeds: Numbers,
+    backends: Option<Axis<BackendAxes>>,
+    tiles: Option<Axis<Shapes>>,
+    baseline: &'a str,
+    settings: Settings,
+    timing: StatedTiming,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(known: &'a [KnownBackend]) -> Self {
+        let plain = Problem::new(Size::new(1, 1, 1), Precision::F32);
+        Self {
+            known,
+            sizes: None,
+            extents: Default::default(),
+            precisions: [plain.precision].into(),
+            outputs: [Output::Default].into(),
+            layouts: [plain.layout].into(),
+            transposes: [plain.transpose].into(),
+            alphas: [plain.alpha].into(),
+            betas: [plain.beta].into(),
+            batches: Numbers::one(plain.batch as u64),
+            pads: Numbers::one(plain.pad as u64),
+            inputs: [InputChoice::default()].into(),
+            seeds: Numbers::one(plain.seed),
+            backends: None,
+            tiles: None,
+            baseline: DEFAULT_BASELINE,
+            settings: Settings::default(),
+            timing: StatedTiming::default(),
+        }
+    }
+
+    pub fn overlaid(&self, fields: &[Field]) -> Result<Self, Fault> {
+        let mut draft = self.clone();
+        for field in fields {
+            draft.set(field)?;
+        }
+        // Of `sizes` and m, n, k, the one stated nearer to the job replaces the other.
+        let extent = EXTENTS.iter().filter_map(|name| find(fields, name)).min_by_key(|field| field.merges);
+        match (find(fields, "sizes"), extent) {
+            (Some(sizes), Some(extent)) if sizes.merges == extent.merges => {
+                let message = format!("`sizes` and `{}` both give the size. Use `sizes`, or m, n and k", extent.name);
+                return Err(extent.key.fault(message));
+            }
+            (Some(sizes), Some(extent)) if extent.merges < sizes.merges => draft.sizes = None,
+            (Some(_), _) => draft.extents = Default::default(),
+            (None, Some(_)) => draft.sizes = None,
+            (None, None) => {}
+        }
+        Ok(draft)
+    }
+
+    fn set(&mut self, &Field { name, value, .. }: &Field) -> Result<(), Fault> {
+        let wholes = |limits: RangeInclusive<u64>| value.axis(|text| numbers::span(name, text, limits.clone()));
+        match name {
+            "sizes" => self.sizes = Some(sizes::sizes(value)?),
+            "m" => self.extents[0] = Some(Numbers(wholes(1..=sizes::LIMIT)?)),
+            "n" => self.extents[1] = Some(Numbers(wholes(1..=sizes::LIMIT)?)),
+            "k" => self.extents[2] = Some(Numbers(wholes(1..=sizes::LIMIT)?)),
+            "precisions" => self.precisions = value.axis(words::precision)?,
+            "output" => self.outputs = value.axis(|text| words::choose("output", text, words::OUTPUTS))?,
+            "layouts" => self.layouts = value.axis(|text| words::choose("layout", text, words::LAYOUTS))?,
+            "transposes" => self.transposes = value.axis(words::transpose)?,
+            "alpha" => self.alphas = value.axis(|text| numbers::real(name, text))?,
+            "beta" => self.betas = value.axis(|text| numbers::real(name, text))?,
+            "batch" => self.batches = Numbers(wholes(1..=sizes::LIMIT)?),
+            "pad" => self.pads = Numbers(wholes(0..=sizes::LIMIT)?),
+            "inputs" => self.inputs = inputs::read(value)?,
+            "seed" => self.seeds = Numbers(wholes(0..=u64::MAX)?),
+            "backends" => self.backends = Some(backends::read(value, self.known)?),
+            "tiles" => self.tiles = Some(sizes::tiles(value)?),
+            "baseline" => self.baseline = &value.parse(|text| backends::named(text, self.known))?.name,
+            "tolerance" => self.settings.tolerance = Some(settings::tolerance(value)?),
+            "verify" => self.settings.coverage = value.parse(|text| words::choose("check", text, words::COVERAGES))?,
+            "timing" => self.timing = self.timing.overlaid(value)?,
+            "timeout" => self.settings.timeout = Some(value.parse(settings::timeout)?),
+            // `name` and the file's own keys are the caller's.
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// The job that `node`, with its `fields`, makes of these defaults.
+    pub fn job(&self, name: String, node: &Node, fields: &[Field]) -> Result<Job, Fault> {
+        let draft = self.overlaid(fields)?;
+        let lacks = |what: &str, cure: &str| node.fault(format!("the job {} has no {what}. {cure}", quoted(&name)));
+        let sizes = match (draft.sizes, draft.extents) {
+            (Some(listed), _) => Sizes::Listed(listed),
+            (None, [Some(m), Some(n), Some(k)]) => Sizes::Crossed([m, n, k]),
+            (None, [None, None, None]) => return Err(lacks("sizes", "Add `sizes: [256, 64x32x48]`, or m, n and k")),
+            (None, extents) => {
+                let missing = EXTENTS.into_iter().zip(extents).filter(|(_, values)| values.is_none());
+                let missing: Vec<String> = missing.map(|(name, _)| quoted(name)).collect();
+                return Err(lacks(&missing.join(" or "), "Give all of m, n and k, or use `sizes`"));
+            }
+        };
+        let listed = draft.backends.ok_or_else(|| lacks("backends", "Add some, such as `backends: [cpu-simd]`"))?;
+        let mut backends = listed.to_vec();
+        for backend in backends.iter_mut().filter(|backend| backend.has_tiles && backend.tiles.is_none()) {
+            backend.tiles = draft.tiles.clone();
+        }
+        let has_baseline = backends.iter().any(|backend| backend.name == draft.baseline);
+        if let Some(own) = find(fields, "baseline").filter(|_| !has_baseline) {
+            let message = format!("the baseline {} is not one of the job's backends. Add it to them", draft.baseline);
+            return Err(own.value.fault(message));
+        }
+        let Self { precisions, outputs, layouts, transposes, alphas, betas, batches, pads, inputs, seeds, .. } = draft;
+        Ok(Job {
+            name,
+            settings: Settings { timing: draft.timing.settled(), ..draft.settings },
+            baseline: has_baseline.then(|| draft.baseline.to_owned()),
+            axes: Axes {
+                sizes,
+                precisions,
+                outputs,
+                layouts,
+                transposes,
+                alphas,
+                betas,
+                batches,
+                pads,
+                inputs,
+                seeds,
+                backends,
+            },
+        })
+    }
+}

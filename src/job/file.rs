@@ -1,0 +1,85 @@
+//! The top level of a job file: its name, its defaults and its jobs.
+
+use std::collections::HashSet;
+
+use super::axes::product;
+use super::draft::Draft;
+use super::error::{Fault, Position, quoted};
+use super::node::{Content, Field, Node, find};
+use super::{Job, JobFile, KnownBackend, keys};
+
+/// Over all the jobs of a file.
+const POINT_LIMIT: u128 = 1_000_000;
+/// A job's name is in each of its rows.
+const NAME_LIMIT: usize = 100;
+
+pub fn read(root: &Node, stem: &str, known: &[KnownBackend]) -> Result<JobFile, Fault> {
+    if matches!(root.content, Content::Empty) {
+        return Err(Position::START.fault("the file is empty. Start with `sizes: [256]` and `backends: [cpu-simd]`"));
+    }
+    let fields = keys::FILE.fields(root)?;
+    let name = stated_name(&fields)?.unwrap_or_else(|| stem.to_owned());
+    let mut defaults = Draft::new(known);
+    if let Some(field) = find(&fields, "defaults") {
+        defaults = defaults.overlaid(&keys::DEFAULTS.fields(field.value)?)?;
+    }
+    let Some(list) = find(&fields, "jobs") else {
+        let job = defaults.job(name.clone(), root, &fields)?;
+        count(&job, 0, root, &fields)?;
+        return Ok(JobFile { name, jobs: vec![job] });
+    };
+    if let Some(stray) = fields.iter().find(|field| keys::DEFAULTS.keys().any(|key| key[0] == field.name)) {
+        let message = format!("`{}` is outside the jobs. Move it into a job, or under `defaults`", stray.name);
+        return Err(stray.key.fault(message));
+    }
+    Ok(JobFile { name, jobs: jobs(list.value, &defaults)? })
+}
+
+fn jobs(list: &Node, defaults: &Draft) -> Result<Vec<Job>, Fault> {
+    let (mut jobs, mut names, mut points) = (Vec::new(), HashSet::new(), 0);
+    for (number, node) in (1..).zip(list.items()?) {
+        let fields = keys::JOB.fields(node)?;
+        let name = stated_name(&fields)?.unwrap_or_else(|| format!("job-{number}"));
+        if !names.insert(name.clone()) {
+            let place = find(&fields, "name").filter(|field| field.merges == 0).map_or(node, |field| field.value);
+            return Err(place.fault(format!("two jobs are named {}. Give each its own name", quoted(&name))));
+        }
+        let job = defaults.job(name, node, &fields)?;
+        points = count(&job, points, node, &fields)?;
+        jobs.push(job);
+    }
+    Ok(jobs)
+}
+
+fn stated_name(fields: &[Field]) -> Result<Option<String>, Fault> {
+    let name = |text: &str| {
+        if text.chars().count() > NAME_LIMIT || text.contains(char::is_control) {
+            return Err(format!(
+                "the name {} is not one line of at most {NAME_LIMIT} characters. Shorten it",
+                quoted(text)
+            ));
+        }
+        Ok(text.to_owned())
+    };
+    find(fields, "name").map(|field| field.value.parse(name)).transpose()
+}
+
+/// The points of `job` and the `earlier` ones, if those are within the limit.
+fn count(job: &Job, earlier: u128, node: &Node, fields: &[Field]) -> Result<u128, Fault> {
+    let lengths = job.axes.lengths();
+    let own = product(lengths.map(|(_, length)| length));
+    if own <= POINT_LIMIT - earlier {
+        return Ok(earlier + own);
+    }
+    let shown = |count: u128| if count < 1 << 100 { count.to_string() } else { "over 1e30".to_owned() };
+    let long = lengths.iter().filter(|(_, length)| *length > 1);
+    let factors: Vec<String> = long.map(|(axis, length)| format!("{} {axis}", shown(*length))).collect();
+    let factors = if factors.is_empty() { String::new() } else { format!(" ({})", factors.join(" x ")) };
+    let earlier = if earlier == 0 { String::new() } else { format!(" after {earlier} in the jobs above") };
+    let place = find(fields, "sizes").or(find(fields, "m")).map_or(node, |field| field.key);
+    Err(place.fault(format!(
+        "the job {} has {} points{factors}{earlier}; a file may have {POINT_LIMIT}. Use larger steps or split the file",
+        quoted(&job.name),
+        shown(own),
+    )))
+}

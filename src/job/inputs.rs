@@ -1,0 +1,77 @@
+//! `inputs`: what the matrices are filled with.
+
+use super::axes::{Axis, InputChoice};
+use super::error::{Fault, quoted};
+use super::node::{Node, find};
+use super::words::{self, Words};
+use super::{keys, numbers};
+use crate::gemm::Distribution;
+
+/// Up to here f64 holds every integer.
+const INTEGER_LIMIT: i64 = 1 << 53;
+
+#[derive(Clone, Copy)]
+enum Kind {
+    Normal,
+    Uniform,
+    Integers,
+    Wide,
+    Ones,
+    Identity,
+}
+
+const KINDS: Words<Kind> = &[
+    (Kind::Normal, &["normal"]),
+    (Kind::Uniform, &["uniform"]),
+    (Kind::Integers, &["integers", "integer"]),
+    (Kind::Wide, &["wide"]),
+    (Kind::Ones, &["ones"]),
+    (Kind::Identity, &["identity"]),
+];
+
+pub fn read(node: &Node) -> Result<Axis<InputChoice>, Fault> {
+    node.items()?.iter().map(choice).collect()
+}
+
+fn choice(node: &Node) -> Result<InputChoice, Fault> {
+    if !node.is_map() {
+        let all = Some(node.parse(distribution)?);
+        return Ok([all.clone(), all.clone(), all]);
+    }
+    let fields = keys::INPUTS.fields(node)?;
+    let operand = |name| find(&fields, name).map(|field| field.value.parse(distribution)).transpose();
+    Ok([operand("a")?, operand("b")?, operand("c")?])
+}
+
+fn distribution(text: &str) -> Result<Distribution, String> {
+    let (word, range) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+    match (words::choose("input", word, KINDS)?, range) {
+        (Kind::Normal, "") => Ok(Distribution::Normal),
+        (Kind::Wide, "") => Ok(Distribution::Wide),
+        (Kind::Ones, "") => Ok(Distribution::Ones),
+        (Kind::Identity, "") => Ok(Distribution::Identity),
+        (Kind::Uniform, "") => Ok(Distribution::Uniform { low: -1.0, high: 1.0 }),
+        (Kind::Uniform, _) => {
+            let (low, high) = ends(text, range, |end| numbers::real("the bound", end))?;
+            Ok(Distribution::Uniform { low, high })
+        }
+        (Kind::Integers, _) => {
+            let (low, high) =
+                ends(text, range, |end| numbers::whole("the bound", end, -INTEGER_LIMIT..=INTEGER_LIMIT))?;
+            Ok(Distribution::Integers { low, high })
+        }
+        _ => Err(format!("the input `{word}` takes nothing after it. Remove {}", quoted(range.trim()))),
+    }
+}
+
+fn ends<T: PartialOrd>(text: &str, range: &str, parse: impl Fn(&str) -> Result<T, String>) -> Result<(T, T), String> {
+    // `0...5` could end at 5 or at 0.5.
+    let Some((low, high)) = range.split_once("..").filter(|_| !range.contains("...")) else {
+        return Err(format!("the input {} needs a range. Write `uniform 0..10` or `integers -3..3`", quoted(text)));
+    };
+    let (low, high) = (parse(low)?, parse(high)?);
+    if low > high {
+        return Err(format!("the range of {} runs backwards. Put the smaller end first", quoted(text)));
+    }
+    Ok((low, high))
+}

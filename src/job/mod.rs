@@ -1,0 +1,71 @@
+//! Job files: text to typed jobs, with errors that point at the text.
+//!
+//! Bytes become text (`source`), which is looked over (`screen`) and parsed (`yaml`) into a tree (`node`).
+//! The tree's keys (`keys`) are then read into jobs (`file`, `draft`). No range is expanded here.
+
+mod axes;
+mod backends;
+mod draft;
+mod error;
+mod file;
+mod inputs;
+mod keys;
+mod node;
+mod numbers;
+mod screen;
+mod settings;
+mod sizes;
+mod source;
+#[cfg(test)]
+pub(crate) mod tests;
+mod words;
+mod yaml;
+
+use std::path::Path;
+
+pub use axes::{Axes, BackendAxes, Output};
+pub use error::JobError;
+
+use crate::gemm::Settings;
+
+/// What a job file may say about a backend.
+#[derive(Clone, Debug)]
+pub struct KnownBackend {
+    pub name: String,
+    pub has_tiles: bool,
+    pub parameters: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct JobFile {
+    pub name: String,
+    pub jobs: Vec<Job>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Job {
+    /// Unique within the file.
+    pub name: String,
+    pub settings: Settings,
+    /// One of the job's backends.
+    pub baseline: Option<String>,
+    pub axes: Axes,
+}
+
+pub fn load(path: &Path, backends: &[KnownBackend]) -> Result<JobFile, JobError> {
+    let bytes = source::read(path).map_err(|message| JobError::new(path, None, message))?;
+    parse(path, &bytes, backends)
+}
+
+fn parse(path: &Path, bytes: &[u8], backends: &[KnownBackend]) -> Result<JobFile, JobError> {
+    let text = source::decode(bytes);
+    let stem = path.file_stem().map_or("job".into(), |stem| stem.to_string_lossy());
+    let root = screen::check(&text).and_then(|()| yaml::parse(&text));
+    root.and_then(|root| file::read(&root, &stem, backends)).map_err(|fault| {
+        let position = match fault.site {
+            error::Site::Text(position) => Some(position),
+            error::Site::Node(id) => yaml::locate(&text, id),
+        };
+        JobError::new(path, position, fault.message)
+    })
+}

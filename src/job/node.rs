@@ -1,0 +1,120 @@
+//! The parsed file, and the ways to read a node: as a value, as an axis or as a map.
+
+use std::collections::HashSet;
+
+use super::axes::Axis;
+use super::error::{Fault, Site, quoted};
+
+#[derive(Debug)]
+pub struct Node {
+    /// Its number in reading order, with aliases expanded.
+    pub id: usize,
+    pub content: Content,
+}
+
+#[derive(Debug)]
+pub enum Content {
+    Empty,
+    /// Any scalar as it is written, trimmed and never blank.
+    Text(String),
+    List(Vec<Node>),
+    Map(Vec<(Node, Node)>),
+}
+
+/// An entry of a map.
+#[derive(Clone, Copy)]
+pub struct Field<'a> {
+    /// The key in its main spelling.
+    pub name: &'a str,
+    pub key: &'a Node,
+    pub value: &'a Node,
+    /// The number of `<<` that it came through.
+    pub merges: usize,
+}
+
+impl Node {
+    pub fn fault(&self, message: impl Into<String>) -> Fault {
+        Fault { site: Site::Node(self.id), message: message.into() }
+    }
+
+    pub fn is_map(&self) -> bool {
+        matches!(self.content, Content::Map(_))
+    }
+
+    /// The error for a node that is not `wanted`.
+    fn mismatch(&self, wanted: &str) -> Fault {
+        let found = match &self.content {
+            Content::Empty => "an empty value".to_owned(),
+            Content::Text(text) if text.contains(':') => format!("{}, with no space after its colon,", quoted(text)),
+            Content::Text(text) => quoted(text),
+            Content::List(_) => "a list".to_owned(),
+            Content::Map(_) => "a map".to_owned(),
+        };
+        self.fault(format!("{found} does not belong here. Write {wanted}"))
+    }
+
+    pub fn text(&self) -> Result<&str, Fault> {
+        match &self.content {
+            Content::Text(text) => Ok(text),
+            _ => Err(self.mismatch("a single word or number")),
+        }
+    }
+
+    /// A single value. The error of `parse` is the message.
+    pub fn parse<T>(&self, parse: impl FnOnce(&str) -> Result<T, String>) -> Result<T, Fault> {
+        parse(self.text()?).map_err(|message| self.fault(message))
+    }
+
+    /// The items of a list, or the node itself as the only one.
+    pub fn items(&self) -> Result<&[Node], Fault> {
+        match &self.content {
+            Content::List(items) if items.is_empty() => Err(self.fault("the list is empty. Give at least one value")),
+            Content::List(items) => Ok(items),
+            _ => Ok(std::slice::from_ref(self)),
+        }
+    }
+
+    /// One value or a list of them.
+    pub fn axis<T>(&self, parse: impl Fn(&str) -> Result<T, String>) -> Result<Axis<T>, Fault> {
+        self.items()?.iter().map(|item| item.parse(&parse)).collect()
+    }
+
+    /// The entries of a map, with `<<` applied. `resolve` gives a key's main spelling, or refuses it.
+    /// `wanted` describes the map, should the node be something else.
+    pub fn fields<'a>(
+        &'a self,
+        wanted: &str,
+        resolve: &impl Fn(&'a str) -> Result<&'a str, String>,
+    ) -> Result<Vec<Field<'a>>, Fault> {
+        let Content::Map(entries) = &self.content else { return Err(self.mismatch(wanted)) };
+        let (mut fields, mut names, mut merged) = (Vec::<Field>::new(), HashSet::new(), Vec::new());
+        for (key, value) in entries {
+            let written = key.text()?;
+            if written == "<<" {
+                merged.extend(value.items()?);
+                continue;
+            }
+            let name = resolve(written).map_err(|message| key.fault(message))?;
+            if !names.insert(name) {
+                let first =
+                    fields.iter().find(|field| field.name == name).map_or(Ok(name), |field| field.key.text())?;
+                let (first, written) = (quoted(first), quoted(written));
+                return Err(key.fault(format!("the key {written} repeats {first} above. Keep one of them")));
+            }
+            if matches!(value.content, Content::Empty) {
+                return Err(key.fault(format!("{} has no value. Give one, or remove the key", quoted(written))));
+            }
+            fields.push(Field { name, key, value, merges: 0 });
+        }
+        // As YAML has it: a map's own keys win, and then those of the earlier merged map.
+        for map in merged {
+            let new = map.fields(wanted, resolve)?.into_iter().filter(|field| names.insert(field.name));
+            fields.extend(new.map(|field| Field { merges: field.merges + 1, ..field }));
+        }
+        Ok(fields)
+    }
+}
+
+pub fn find<'a>(fields: &[Field<'a>], name: &str) -> Option<Field<'a>> {
+    fields.iter().find(|field| field.name == name).copied()
+}

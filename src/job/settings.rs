@@ -1,0 +1,78 @@
+//! `tolerance`, `timing` and `timeout`.
+
+use std::time::Duration;
+
+use humantime::format_duration;
+
+use super::error::{Fault, quoted};
+use super::node::{Node, find};
+use super::{keys, numbers, words};
+use crate::gemm::{Cache, Timing, Tolerance};
+
+const SAMPLE_LIMIT: usize = 1_000_000;
+
+pub fn tolerance(node: &Node) -> Result<Tolerance, Fault> {
+    let fields = keys::TOLERANCE.fields(node)?;
+    if fields.is_empty() {
+        return Err(node.fault("the tolerance is empty. Give `abs`, `rel` or both"));
+    }
+    let bound = |text: &str| match numbers::real("the tolerance", text)? {
+        ..0.0 => Err(format!("the tolerance {} is negative. Use 0 or more", quoted(text))),
+        bound => Ok(bound),
+    };
+    let part = |name| find(&fields, name).map_or(Ok(0.0), |field| field.value.parse(bound));
+    Ok(Tolerance { abs: part("abs")?, rel: part("rel")? })
+}
+
+pub fn timeout(text: &str) -> Result<Duration, String> {
+    match numbers::duration("the timeout", text)? {
+        Duration::ZERO => Err("no launch meets a timeout of 0. Give a longer one, such as 30s".to_owned()),
+        timeout => Ok(timeout),
+    }
+}
+
+/// The keys of `timing` that the file states. The others depend on them, so they are settled last.
+#[derive(Clone, Copy, Default)]
+pub struct StatedTiming {
+    warmup: Option<Duration>,
+    min_time: Option<Duration>,
+    max_time: Option<Duration>,
+    samples: Option<usize>,
+    cache: Option<Cache>,
+}
+
+impl StatedTiming {
+    /// These keys, overlaid with those of `node`. An inherited time gives way to one stated there.
+    pub fn overlaid(self, node: &Node) -> Result<Self, Fault> {
+        let fields = keys::TIMING.fields(node)?;
+        let value = |name| find(&fields, name).map(|field| field.value);
+        let time = |name| value(name).map(|node| node.parse(|text| numbers::duration(name, text))).transpose();
+        let (warmup, min_time, max_time) = (time("warmup")?, time("min_time")?, time("max_time")?);
+        if let Some((min, max)) = min_time.zip(max_time).filter(|(min, max)| min > max) {
+            let (min, max) = (format_duration(min), format_duration(max));
+            let message = format!("min_time {min} is above max_time {max}. Lower the one or raise the other");
+            return Err(value("min_time").unwrap_or(node).fault(message));
+        }
+        let samples = value("samples").map(|node| node.parse(|text| numbers::whole("samples", text, 1..=SAMPLE_LIMIT)));
+        let cache = value("cache").map(|node| node.parse(|text| words::choose("cache", text, words::CACHES)));
+        Ok(Self {
+            warmup: warmup.or(self.warmup),
+            min_time: min_time.or(self.min_time.map(|min| min.min(max_time.unwrap_or(min)))),
+            max_time: max_time.or(self.max_time.map(|max| max.max(min_time.unwrap_or(max)))),
+            samples: samples.transpose()?.or(self.samples),
+            cache: cache.transpose()?.or(self.cache),
+        })
+    }
+
+    pub fn settled(self) -> Timing {
+        let default = Timing::default();
+        let max_time = self.max_time.unwrap_or(default.max_time.max(self.min_time.unwrap_or_default()));
+        Timing {
+            warmup: self.warmup.unwrap_or(default.warmup.min(max_time)),
+            min_time: self.min_time.unwrap_or(default.min_time.min(max_time)),
+            max_time,
+            samples: self.samples,
+            cache: self.cache.unwrap_or(default.cache),
+        }
+    }
+}

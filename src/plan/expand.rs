@@ -1,0 +1,57 @@
+//! Every combination of a job's axes, in the order of the plan, repeats included.
+
+use crate::gemm::{Format, Inputs, Problem, Size, Variant};
+use crate::job::{Axes, BackendAxes, Output};
+
+pub fn problems(axes: &Axes) -> impl Iterator<Item = Problem> {
+    // All but the size is worked out once.
+    let mut forms: Vec<Problem> = axes.precisions.iter().map(|&each| Problem::new(Size::new(1, 1, 1), each)).collect();
+    vary(&mut forms, axes.outputs.iter(), |problem, &output| {
+        if output == Output::F32 && problem.precision.is_narrow_float() {
+            problem.output = Format::F32;
+        }
+    });
+    vary(&mut forms, axes.layouts.iter(), |problem, &layout| problem.layout = layout);
+    vary(&mut forms, axes.transposes.iter(), |problem, &transpose| problem.transpose = transpose);
+    vary(&mut forms, axes.alphas.iter(), |problem, &alpha| problem.alpha = alpha);
+    vary(&mut forms, axes.betas.iter(), |problem, &beta| problem.beta = beta);
+    vary(&mut forms, axes.batches.values(), |problem, batch| problem.batch = batch as usize);
+    vary(&mut forms, axes.pads.values(), |problem, pad| problem.pad = pad as usize);
+    vary(&mut forms, axes.inputs.iter(), |problem, chosen| {
+        let Inputs { a, b, c } = &mut problem.inputs;
+        for (operand, chosen) in [a, b, c].into_iter().zip(chosen) {
+            if let Some(chosen) = chosen {
+                operand.clone_from(chosen);
+            }
+        }
+    });
+    vary(&mut forms, axes.seeds.values(), |problem, seed| problem.seed = seed);
+    let sizes = axes.sizes.values();
+    let count = sizes.len() * forms.len();
+    (0..count).map(move |i| Problem { size: sizes[i / forms.len()], ..forms[i % forms.len()].clone() })
+}
+
+pub fn variants(backend: &BackendAxes) -> Vec<Variant> {
+    let mut variants = vec![Variant::of(&backend.name)];
+    vary(&mut variants, backend.tiles().into_iter(), |variant, tile| variant.tile = tile);
+    for (name, values) in &backend.params {
+        vary(&mut variants, values.iter(), |variant, value| {
+            variant.params.0.insert(name.clone(), value.clone());
+        });
+    }
+    variants
+}
+
+/// Replaces each item with one copy for each of `values`.
+fn vary<T: Clone, V: Copy>(items: &mut Vec<T>, values: impl Iterator<Item = V>, set: impl Fn(&mut T, V)) {
+    let values: Vec<V> = values.collect();
+    let mut varied = Vec::with_capacity(items.len() * values.len());
+    for item in items.iter() {
+        for &value in &values {
+            let mut copy = item.clone();
+            set(&mut copy, value);
+            varied.push(copy);
+        }
+    }
+    *items = varied;
+}

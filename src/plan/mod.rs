@@ -1,0 +1,89 @@
+//! Jobs to a flat, ordered list of points with stable ids.
+
+mod expand;
+mod identity;
+
+use std::collections::{HashMap, HashSet};
+
+use xxhash_rust::xxh3::{Xxh3, xxh3_64, xxh3_128};
+
+use crate::gemm::{Problem, Variant};
+use crate::job::{Job, JobFile};
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub name: String,
+    /// Of the points, their order and their settings, however the file spells them.
+    pub job_hash: String,
+    pub jobs: Vec<Job>,
+    /// Each once, even if several jobs have it. Likewise the variants.
+    pub problems: Vec<Problem>,
+    pub variants: Vec<Variant>,
+    /// By job, then by problem, then by variant.
+    pub points: Vec<Point>,
+}
+
+/// Indices into the lists of a [`Plan`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Point {
+    pub job: usize,
+    pub problem: usize,
+    pub variant: usize,
+}
+
+impl Plan {
+    pub fn new(file: JobFile) -> Self {
+        let (mut problems, mut variants) = (Pool::new(identity::problem), Pool::new(identity::variant));
+        let (mut points, mut hash) = (Vec::new(), Xxh3::new());
+        for (index, job) in file.jobs.iter().enumerate() {
+            hash.update(identity::job(job).as_bytes());
+            let own_problems = problems.add(expand::problems(&job.axes), &mut hash);
+            let own_variants = variants.add(job.axes.backends.iter().flat_map(expand::variants), &mut hash);
+            for problem in own_problems {
+                points.extend(own_variants.iter().map(|&variant| Point { job: index, problem, variant }));
+            }
+        }
+        let job_hash = format!("j{:016x}", hash.digest());
+        Self { name: file.name, job_hash, jobs: file.jobs, problems: problems.items, variants: variants.items, points }
+    }
+
+    /// The same on every machine and in every release. The letter keeps a spreadsheet from reading it as a number.
+    pub fn point_id(&self, point: Point) -> String {
+        let (problem, variant) = (&self.problems[point.problem], &self.variants[point.variant]);
+        format!("p{:016x}", xxh3_64(identity::point(&self.jobs[point.job].name, problem, variant).as_bytes()))
+    }
+}
+
+/// Distinct items, told apart by their canonical text.
+struct Pool<T> {
+    items: Vec<T>,
+    /// By the text's 128-bit hash, which is smaller than the text and as good as unique.
+    indices: HashMap<u128, usize>,
+    text: fn(&T) -> String,
+}
+
+impl<T> Pool<T> {
+    fn new(text: fn(&T) -> String) -> Self {
+        Self { items: Vec::new(), indices: HashMap::new(), text }
+    }
+
+    /// The index of each of `items` but the repeats. Their texts go into `hash`.
+    fn add(&mut self, items: impl Iterator<Item = T>, hash: &mut Xxh3) -> Vec<usize> {
+        let (mut indices, mut seen) = (Vec::new(), HashSet::new());
+        for item in items {
+            let text = (self.text)(&item);
+            let index = *self.indices.entry(xxh3_128(text.as_bytes())).or_insert_with(|| {
+                self.items.push(item);
+                self.items.len() - 1
+            });
+            if seen.insert(index) {
+                indices.push(index);
+                hash.update(text.as_bytes());
+            }
+        }
+        indices
+    }
+}
+
+#[cfg(test)]
+mod tests;
