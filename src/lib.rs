@@ -1,5 +1,19 @@
 //! The inside of the `runner` binary. Nothing here is a public API.
 
+pub mod backend;
+pub mod cli;
+pub mod commands;
+pub mod cuda;
+pub mod device;
 pub mod gemm;
+pub mod host;
 pub mod job;
+pub mod outcome;
 pub mod plan;
+pub mod results;
+pub mod schedule;
+#[cfg(feature = "simulation")]
+pub mod simulation;
+pub mod terminal;
+pub mod verify;
+pub mod worker;

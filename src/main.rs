@@ -1,1 +1,27 @@
-fn main() {}
+use std::process::ExitCode;
+
+use clap::Parser;
+use gemm_runner::cli::{Cli, Command};
+use gemm_runner::commands::{self, Exit, Failure};
+use gemm_runner::{terminal, worker};
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    terminal::start_logging(cli.log_level());
+    let exit = dispatch(&cli).unwrap_or_else(|failure| {
+        tracing::error!("{}", failure.message);
+        failure.exit
+    });
+    ExitCode::from(exit as u8)
+}
+
+fn dispatch(cli: &Cli) -> Result<Exit, Failure> {
+    match &cli.command {
+        Some(Command::Devices) => Ok(commands::devices()),
+        Some(Command::Worker { parent }) => Ok(worker::serve(*parent).map_or(Exit::Failed, |()| Exit::Passed)),
+        None => {
+            let sweep = commands::prepare(cli.job.as_deref().expect("clap requires it"), &cli.options)?;
+            if cli.options.dry_run { Ok(commands::dry_run(&sweep)) } else { commands::run(sweep, cli) }
+        }
+    }
+}

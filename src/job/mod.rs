@@ -25,6 +25,7 @@ use std::path::Path;
 
 pub use axes::{Axes, BackendAxes, Output};
 pub use error::JobError;
+pub use words::precision;
 
 use crate::gemm::Settings;
 

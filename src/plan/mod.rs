@@ -2,10 +2,13 @@
 
 mod expand;
 mod identity;
+mod select;
 
 use std::collections::{HashMap, HashSet};
 
 use xxhash_rust::xxh3::{Xxh3, xxh3_64, xxh3_128};
+
+pub use select::Filter;
 
 use crate::gemm::{Problem, Variant};
 use crate::job::{Job, JobFile};
@@ -45,6 +48,18 @@ impl Plan {
         }
         let job_hash = format!("j{:016x}", hash.digest());
         Self { name: file.name, job_hash, jobs: file.jobs, problems: problems.items, variants: variants.items, points }
+    }
+
+    /// For each point, the first one of its job and problem with the job's baseline backend.
+    pub fn baselines(&self) -> Vec<Option<usize>> {
+        let mut baselines = Vec::with_capacity(self.points.len());
+        for siblings in self.points.chunk_by(|a, b| (a.job, a.problem) == (b.job, b.problem)) {
+            let wanted = self.jobs[siblings[0].job].baseline.as_ref();
+            let found = siblings.iter().position(|point| Some(&self.variants[point.variant].backend) == wanted);
+            let first = baselines.len();
+            baselines.resize(first + siblings.len(), found.map(|at| first + at));
+        }
+        baselines
     }
 
     /// The same on every machine and in every release. The letter keeps a spreadsheet from reading it as a number.

@@ -1,0 +1,40 @@
+# Where kernels go wrong: sizes around tile, alignment and grid limits, and every way to lay out,
+# scale, batch and pad a product. It is a test of correctness, so each point is timed only once.
+name: edges
+
+defaults:
+  backends: [cpu-tiled, cpu-simd, cuda-naive, cuda-tiled, cuda-simt, cublas]
+  timing: {warmup: 0, samples: 1, cache: hot}
+
+jobs:
+  - name: sizes
+    sizes: edges
+    precisions: [f64, f32, tf32, f16, bf16, e4m3, e5m2, i8, cf32, cf64]
+    layouts: [row, col]
+    transposes: [nn, tn]
+
+  - name: arrangements
+    sizes: [67x35x19, 144x80x48]
+    precisions: [f64, f32, f16, e4m3, i8, cf32]
+    layouts: [row, col]
+    transposes: [nn, nt, tn, tt, cc]
+    alpha: -2
+    beta: [0, 3]
+    batch: 3
+    pad: [0, 1]
+
+  - name: inputs
+    sizes: [16x32x16, 48x32x4096]
+    precisions: [f64, f32, tf32, f16, bf16, e4m3, i8, cf32]
+    output: f32
+    layouts: col
+    transposes: tn
+    inputs: [uniform, uniform 0..10, integers -3..3, wide, ones, identity]
+
+  - name: tiles
+    sizes: [257x131x37, 260x264x40]
+    precisions: [f32, f64, cf32]
+    transposes: [nn, tt]
+    backends:
+      - {name: cuda-tiled, tiles: [1, 7, 8x64x5]}
+      - {name: cuda-simt, tiles: [8, 64x64x16, 128x128x8, 128x256x8]}

@@ -1,0 +1,69 @@
+// The element types and their arithmetic, with no toolkit header.
+#pragma once
+
+using i64 = long long;
+using f32 = float;
+using f64 = double;
+
+struct f16 {
+  unsigned short bits;
+};
+
+struct bf16 {
+  unsigned short bits;
+};
+
+template <class Real> struct alignas(2 * sizeof(Real)) Complex {
+  Real re, im;
+};
+using cf32 = Complex<f32>;
+using cf64 = Complex<f64>;
+
+// N neighbours that move in one instruction.
+template <class T, int N> struct alignas(N * sizeof(T)) Vector {
+  T at[N];
+};
+
+// An element as the type that it is summed in.
+template <class T> __device__ inline T widen(T x) { return x; }
+
+__device__ inline f32 widen(f16 x) {
+  f32 wide;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(x.bits));
+  return wide;
+}
+
+__device__ inline f32 widen(bf16 x) { return __uint_as_float(unsigned(x.bits) << 16); }
+
+// Stores a sum, rounded to nearest.
+template <class T> __device__ inline void narrow(T &to, T x) { to = x; }
+
+__device__ inline void narrow(f16 &to, f32 x) { asm("cvt.rn.f16.f32 %0, %1;" : "=h"(to.bits) : "f"(x)); }
+
+__device__ inline void narrow(bf16 &to, f32 x) {
+  // In integers, since cards before sm_80 have no such conversion.
+  const unsigned bits = __float_as_uint(x);
+  to.bits = x != x ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
+
+template <class T> __device__ inline T conjugate_if(bool, T x) { return x; }
+
+template <class Real> __device__ inline Complex<Real> conjugate_if(bool flip, Complex<Real> z) {
+  return {z.re, flip ? -z.im : z.im};
+}
+
+template <class Real> __device__ inline void add_product(Real &sum, Real a, Real b) { sum = fma(a, b, sum); }
+
+template <class Real> __device__ inline void add_product(Complex<Real> &sum, Complex<Real> a, Complex<Real> b) {
+  sum.re = fma(-a.im, b.im, fma(a.re, b.re, sum.re));
+  sum.im = fma(a.im, b.re, fma(a.re, b.im, sum.im));
+}
+
+// alpha x + beta y
+template <class Real> __device__ inline Real blend(Real alpha, Real x, Real beta, Real y) {
+  return fma(alpha, x, beta * y);
+}
+
+template <class Real> __device__ inline Complex<Real> blend(Real alpha, Complex<Real> x, Real beta, Complex<Real> y) {
+  return {blend(alpha, x.re, beta, y.re), blend(alpha, x.im, beta, y.im)};
+}

@@ -1,0 +1,89 @@
+//! What the CPU backends share: the type to sum in, and how a tile of sums reaches C.
+
+use ndarray::{Array2, ArrayView2, ArrayViewMut2, ArrayViewMut3, ShapeBuilder, s};
+use num_complex::{Complex32, Complex64};
+
+use super::Kernel;
+use crate::gemm::{Format, Operand, Precision, Problem, Run, Storage, Value};
+use crate::host::product::{Factor, Patch, Scalar, for_each_tile, sums};
+
+/// One product on the host, with C restated as row-major.
+pub struct Call<'a> {
+    pub factors: [Factor<'a>; 2],
+    pub c: Storage,
+    pub c_bytes: &'a mut [u8],
+    pub scalars: [f64; 2],
+    pub is_tf32: bool,
+}
+
+pub trait Method: Send + 'static {
+    fn multiply<T: Scalar>(&self, call: Call);
+}
+
+/// The format that the CPU sums in. Sums of i8 products are exact in f64.
+pub fn sum_format(precision: Precision) -> Format {
+    if precision == Precision::I8 { Format::F64 } else { precision.accumulator() }
+}
+
+pub fn kernel<'a>(problem: &Problem, method: impl Method) -> Kernel<'a> {
+    let problem = problem.clone();
+    Kernel::Host(Box::new(move |[a, b, c_bytes], scalars| {
+        let (factors, c) = (Factor::pair(&problem, a, b), problem.storage(Operand::C));
+        let call = Call { factors, c, c_bytes, scalars, is_tf32: problem.precision == Precision::Tf32 };
+        match sum_format(problem.precision) {
+            Format::F32 => method.multiply::<f32>(call),
+            Format::Cf32 => method.multiply::<Complex32>(call),
+            Format::Cf64 => method.multiply::<Complex64>(call),
+            _ => method.multiply::<f64>(call),
+        }
+    }))
+}
+
+/// Converts inputs. A CPU has no tf32, so its rounding is applied here, to show in the norms.
+pub fn input<T: Scalar>(is_tf32: bool) -> impl Fn(Value) -> T + Copy + Sync {
+    const DROPPED: u64 = (1 << (52 - 10)) - 1;
+    move |value| match is_tf32 {
+        true => T::from_value(f64::from_bits((value.re.to_bits() + DROPPED.div_ceil(2)) & !DROPPED).into()),
+        false => T::from_value(value),
+    }
+}
+
+/// C as batch x lines x items, without its padding. `width` items make an element.
+pub fn view<'a, T>(c: &Storage, items: &'a mut [T], width: usize) -> ArrayViewMut3<'a, T> {
+    let shape = (c.batch, c.lines(), c.ld() * width);
+    let padded = ArrayViewMut3::from_shape(shape.set_f(false), items).expect("C has the size of its storage");
+    padded.slice_move(s![.., .., ..c.line_len() * width])
+}
+
+/// Stores alpha times the sums plus beta times the old C.
+pub fn store<T: Scalar>(format: Format, [alpha, beta]: [f64; 2], sums: &Array2<T>, mut out: ArrayViewMut2<u8>) {
+    let mut old = [Value::ZERO; Run::LONGEST];
+    for (sums, mut line) in sums.rows().into_iter().zip(out.rows_mut()) {
+        let (sums, line) = sums.as_slice().zip(line.as_slice_mut()).expect("lines are contiguous");
+        for (sums, bytes) in sums.chunks(Run::LONGEST).zip(line.chunks_mut(Run::LONGEST * format.width())) {
+            if beta != 0.0 {
+                format.decode(bytes, |i, value| old[i] = value * beta);
+            }
+            format.encode(bytes, |i| sums[i].value() * alpha + old[i]);
+        }
+    }
+}
+
+impl Call<'_> {
+    /// The whole product, in tiles on rayon. `multiply` adds the product of two panels.
+    pub fn in_tiles<T: Scalar>(
+        self,
+        [height, length, depth]: [usize; 3],
+        multiply: impl Fn(ArrayView2<T>, ArrayView2<T>, ArrayViewMut2<T>) + Sync,
+    ) {
+        let (format, convert) = (self.c.format, input::<T>(self.is_tf32));
+        for_each_tile(
+            view(&self.c, self.c_bytes, format.width()),
+            format.width(),
+            [height, length],
+            |patch: Patch, out| {
+                store(format, self.scalars, &sums(&self.factors, &patch, depth, convert, &multiply), out);
+            },
+        );
+    }
+}

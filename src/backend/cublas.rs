@@ -1,0 +1,73 @@
+//! `cublas`: the vendor's default choice.
+
+use std::sync::Arc;
+
+use super::{Backend, GpuKernel, Kernel, Platform, Recipe, Request, no_gpu};
+use crate::cuda::{Binary, Context, cublas};
+use crate::gemm::{Layout, Op, Operand, Precision, Problem};
+use crate::outcome::Trouble;
+
+pub struct Cublas;
+
+/// The manual's rules for the 8-bit types.
+fn check_8_bit(problem: &Problem, capability: u32) -> Result<(), String> {
+    let precision = problem.precision;
+    let by_cols = problem.restated(Layout::Col).0;
+    // From sm_100 on, cuBLAS decides for itself which transposes it has.
+    if capability < 100 && (by_cols.transpose.a == Op::N || by_cols.transpose.b != Op::N) {
+        return Err(format!("cuBLAS has {precision} only as column-major tn, or row-major nt"));
+    }
+    let (multiple, operands) =
+        if precision == Precision::I8 { (4, &Operand::ALL[..2]) } else { (16, &Operand::ALL[..]) };
+    for &operand in operands {
+        let storage = problem.storage(operand);
+        let bytes = storage.ld() * storage.format.width();
+        if !bytes.is_multiple_of(multiple) {
+            return Err(format!(
+                "cuBLAS needs the lines of {precision} matrices a multiple of {multiple} bytes apart; {operand} has {bytes}"
+            ));
+        }
+    }
+    Ok(())
+}
+
+impl Backend for Cublas {
+    fn name(&self) -> &str {
+        "cublas"
+    }
+
+    fn platform(&self) -> Platform {
+        Platform::Cublas
+    }
+
+    fn recipe(&self, Request { problem, device, .. }: Request) -> Result<Recipe, String> {
+        let (precision, capability) = (problem.precision, device.gpu.as_ref().map_or(0, |gpu| gpu.capability));
+        let oldest = match precision {
+            Precision::E5m2 => return Err("cuBLAS does not multiply e5m2 by e5m2".into()),
+            Precision::E4m3 => 89,
+            Precision::Tf32 | Precision::Bf16 => 80,
+            Precision::I8 => 61,
+            _ => 0,
+        };
+        if capability < oldest {
+            return Err(format!("cuBLAS has {precision} from sm_{oldest} on; this device is sm_{capability}"));
+        }
+        if precision.input().width() == 1 {
+            check_8_bit(problem, capability)?;
+        }
+        let kernel = match problem.batch {
+            _ if precision.is_fp8() => "cublasLtMatmul",
+            1 => "cublasGemmEx",
+            _ => "cublasGemmStridedBatchedEx",
+        };
+        Ok(Recipe { kernel: kernel.into(), workspace: cublas::WORKSPACE, ..Recipe::default() })
+    }
+
+    fn load<'a>(&self, request: Request, _: &[Arc<Binary>], gpu: Option<&'a Context>) -> Result<Kernel<'a>, Trouble> {
+        let gemm = gpu.ok_or_else(no_gpu)?.cublas()?.plan(request.problem)?;
+        Ok(Kernel::Gpu(GpuKernel {
+            enqueue: Box::new(move |addresses, scalars| gemm.enqueue(addresses, scalars)),
+            resources: None,
+        }))
+    }
+}

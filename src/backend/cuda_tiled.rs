@@ -1,0 +1,20 @@
+//! `cuda-tiled`: kernels/tiled.cu.
+
+use super::Request;
+use super::tiled_launch::{PLAIN_PRECISIONS, TiledBackend, TiledLaunch, oriented};
+use crate::gemm::{Precision, Tile};
+
+pub struct CudaTiled;
+
+impl TiledBackend for CudaTiled {
+    const NAME: &str = "cuda-tiled";
+    const PRECISIONS: &[Precision] = PLAIN_PRECISIONS;
+
+    fn launch(Request { problem, variant, .. }: Request) -> Result<TiledLaunch, String> {
+        let tile = variant.tile.unwrap_or(Tile::Square(32));
+        let [m, n, k] = tile.extents(|side| side);
+        let shared_bytes = k * (m + 1 + n + 1) * problem.precision.accumulator().width();
+        let block_tile = oriented(problem, [m, n]);
+        Ok(TiledLaunch { name: "tiled", tile, block_tile, threads: m * n, shared_bytes, defines: vec![("BK", k)] })
+    }
+}

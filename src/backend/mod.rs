@@ -1,0 +1,132 @@
+//! The ways to compute a product. A new backend is one file here and one line in [`Registry::new`].
+
+mod cpu;
+mod cpu_naive;
+mod cpu_simd;
+mod cpu_tiled;
+mod cublas;
+mod cuda_naive;
+mod cuda_simt;
+mod cuda_tiled;
+mod tiled_launch;
+
+use std::sync::Arc;
+
+use crate::cuda::{Address, Binary, Build, Context};
+use crate::device::Device;
+use crate::gemm::{Bytes, Operand, Problem, Tile, Variant};
+use crate::outcome::{Resources, Trouble};
+
+/// What a backend needs of the machine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Platform {
+    Cpu,
+    Cuda,
+    Cublas,
+}
+
+/// A point on a device.
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    pub problem: &'a Problem,
+    pub variant: &'a Variant,
+    pub device: &'a Device,
+}
+
+/// How a backend would run a point.
+#[derive(Clone, Debug, Default)]
+pub struct Recipe {
+    pub kernel: String,
+    pub tile: Option<Tile>,
+    /// What must be compiled first.
+    pub builds: Vec<Build>,
+    /// Memory besides the matrices.
+    pub workspace: Bytes,
+}
+
+impl Recipe {
+    /// All that the point needs on its device. A C that is read is kept twice, to restore it between calls.
+    pub fn memory(&self, problem: &Problem) -> Bytes {
+        problem.bytes() + problem.storage(Operand::C).bytes() * usize::from(problem.reads_c()) + self.workspace
+    }
+}
+
+pub trait Backend: Send + Sync {
+    fn name(&self) -> &str;
+
+    fn platform(&self) -> Platform;
+
+    fn has_tiles(&self) -> bool {
+        false
+    }
+
+    /// The names that `params` may set.
+    fn parameters(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// How the point would run, or the rule and the numbers that keep it from running. Touches no device.
+    fn recipe(&self, request: Request) -> Result<Recipe, String>;
+
+    /// Readies, in a worker, a point that has a recipe. `binaries` are its builds, in order.
+    fn load<'a>(
+        &self,
+        request: Request,
+        binaries: &[Arc<Binary>],
+        gpu: Option<&'a Context>,
+    ) -> Result<Kernel<'a>, Trouble>;
+}
+
+/// Computes a product on the host, given A, B and C, and alpha and beta.
+pub type HostKernel = Box<dyn FnMut([&mut [u8]; 3], [f64; 2]) + Send>;
+
+pub struct GpuKernel<'a> {
+    /// Queues all the work of one product, given A, B and C, and alpha and beta.
+    pub enqueue: Box<Enqueue<'a>>,
+    pub resources: Option<Resources>,
+}
+
+pub type Enqueue<'a> = dyn Fn([Address; 3], [f64; 2]) -> Result<(), Trouble> + 'a;
+
+pub enum Kernel<'a> {
+    Host(HostKernel),
+    Gpu(GpuKernel<'a>),
+}
+
+#[derive(Clone)]
+pub struct Registry(Vec<Arc<dyn Backend>>);
+
+impl Default for Registry {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Registry {
+    pub fn new() -> Self {
+        Self(vec![
+            Arc::new(cpu_naive::CpuNaive),
+            Arc::new(cpu_tiled::CpuTiled),
+            Arc::new(cpu_simd::CpuSimd),
+            Arc::new(cuda_naive::CudaNaive),
+            Arc::new(cuda_tiled::CudaTiled),
+            Arc::new(cuda_simt::CudaSimt),
+            Arc::new(cublas::Cublas),
+            #[cfg(feature = "simulation")]
+            Arc::new(crate::simulation::Simulated),
+        ])
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &dyn Backend> {
+        self.0.iter().map(|backend| &**backend)
+    }
+
+    /// The backend of a variant from a job file that was read with this registry.
+    pub fn of(&self, variant: &Variant) -> &dyn Backend {
+        self.all().find(|backend| backend.name() == variant.backend).expect("job files name only known backends")
+    }
+}
+
+fn no_gpu() -> Trouble {
+    Trouble::Error("a GPU backend was sent to a worker with no GPU".into())
+}

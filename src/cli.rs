@@ -1,0 +1,95 @@
+//! The command line.
+
+use std::num::NonZero;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+use tracing::Level;
+
+use crate::plan::Filter;
+
+const EXIT_CODES: &str = "\
+Exit codes:
+  0         something ran, and all that ran passed
+  1         a row is fail, crash, timeout or error
+  2         the arguments or the job file are wrong; nothing ran
+  3         nothing could run
+  5         the results could not be written
+  130, 143  interrupted; finished rows are kept";
+
+/// Runs a verified, timed sweep of matrix products on CPUs and GPUs, and writes a CSV.
+#[derive(Parser)]
+#[command(name = "runner", version, after_help = EXIT_CODES)]
+#[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true, arg_required_else_help = true)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+
+    /// The job file, such as jobs/sweep.yaml
+    #[arg(value_name = "JOB.yaml", required = true)]
+    pub job: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub options: Options,
+
+    /// Show only what went wrong
+    #[arg(short, long, conflicts_with = "verbose")]
+    pub quiet: bool,
+
+    /// Also log references, builds and skipped rows, with times
+    #[arg(short, long)]
+    pub verbose: bool,
+}
+
+#[derive(Args)]
+pub struct Options {
+    /// Where the CSV goes [default: results/<name>-<UTC time>.csv]
+    #[arg(short, long, value_name = "FILE")]
+    pub out: Option<PathBuf>,
+
+    /// Replace the CSV if it exists
+    #[arg(long)]
+    pub force: bool,
+
+    /// List the points with their memory and work, and what would be skipped
+    #[arg(long)]
+    pub dry_run: bool,
+
+    /// Run only matching points, such as backend=cublas or size=1024. Repeat a column to allow several values
+    #[arg(long, value_name = "COLUMN=VALUE")]
+    pub only: Vec<Filter>,
+
+    /// The GPUs to use, by their numbers in `runner devices` [default: all]
+    #[arg(long, value_name = "0,1", value_delimiter = ',')]
+    pub devices: Vec<usize>,
+
+    /// Threads for references, CPU backends and compiling [default: all cores]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    pub threads: Option<u16>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Show the GPUs, the CPU, and which CUDA libraries were found where
+    Devices,
+
+    /// The child process that the runner starts for each device
+    #[command(hide = true)]
+    Worker { parent: u32 },
+}
+
+impl Cli {
+    pub fn log_level(&self) -> Level {
+        match (self.quiet, self.verbose) {
+            (true, _) => Level::ERROR,
+            (_, true) => Level::DEBUG,
+            _ => Level::INFO,
+        }
+    }
+}
+
+impl Options {
+    pub fn threads(&self) -> usize {
+        self.threads.map_or_else(|| std::thread::available_parallelism().map_or(1, NonZero::get), usize::from)
+    }
+}

@@ -1,0 +1,64 @@
+//! `runner devices`.
+
+use super::Exit;
+use crate::cuda::{Cache, SurveyRequest};
+use crate::device::{Device, Gpu, Libraries, Limits};
+use crate::gemm::{Bytes, Precision, rounded};
+use crate::schedule::survey;
+use crate::terminal::{count, say};
+
+pub fn devices() -> Exit {
+    let machine = survey(Some(SurveyRequest { cublas: true, free_memory: true }));
+    for (index, device) in machine.gpus.iter().enumerate() {
+        device.gpu.as_ref().inspect(|gpu| show_gpu(index, device, gpu));
+    }
+    if machine.gpus.is_empty() {
+        say("GPU: none\n");
+    }
+    say(format_args!(
+        "CPU: {}\n  {}, {} of memory available\n",
+        machine.cpu.model,
+        count(machine.threads, "thread"),
+        machine.cpu.memory
+    ));
+    let Libraries { driver, nvrtc, cublas } = &machine.libraries;
+    for (name, library) in [("Driver", driver), ("Compiler", nvrtc), ("BLAS", cublas)] {
+        match library {
+            Ok(found) => {
+                say(format_args!("{name}: {}\n  {} (from {})", found.version, found.path.display(), found.place))
+            }
+            Err(missing) => say(format_args!("{name}: {}\n  {}", missing.reason, missing.cure)),
+        }
+    }
+    let cache =
+        Cache::locate().map_or("none. Set RUNNER_CACHE_DIR".into(), |cache| cache.folder().display().to_string());
+    say(format_args!("Compile cache: {cache}"));
+    Exit::Passed
+}
+
+fn show_gpu(index: usize, device: &Device, gpu: &Gpu) {
+    let Limits { threads_per_block, block: [bx, by, bz], grid: [gx, gy, gz], shared_per_block, registers_per_block } =
+        gpu.limits;
+    let free = gpu.free.map_or("cannot open it to see what is free".into(), |free| format!("{free} free"));
+    let rates: Vec<String> = (Precision::ALL.into_iter().filter(|precision| !precision.is_complex()))
+        .filter_map(|precision| Some(format!("{precision} {}", rounded(device.peak_gflops(precision)? / 1e3, 3))))
+        .collect();
+    let rates = if rates.is_empty() {
+        "not known for this architecture".into()
+    } else {
+        format!("{} TFLOP/s", rates.join(", "))
+    };
+    say(format_args!("GPU {index}: {}", device.model));
+    say(format_args!("  uuid     {}", gpu.uuid));
+    say(format_args!(
+        "  chip     sm_{}, {} multiprocessors, up to {} MHz",
+        gpu.capability, gpu.multiprocessors, gpu.clock_mhz
+    ));
+    say(format_args!("  memory   {}, {free}; {} GB/s; L2 {}", device.memory, rounded(gpu.memory_gb_per_s, 4), gpu.l2));
+    say(format_args!(
+        "  block    {threads_per_block} threads ({bx} x {by} x {bz}), {} shared, {registers_per_block} registers",
+        Bytes::from(shared_per_block)
+    ));
+    say(format_args!("  grid     {gx} x {gy} x {gz}"));
+    say(format_args!("  peak     {rates}\n"));
+}

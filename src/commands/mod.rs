@@ -1,0 +1,36 @@
+//! What each form of the command line does.
+
+mod devices;
+mod dry_run;
+mod prepare;
+mod run;
+
+pub use devices::devices;
+pub use dry_run::dry_run;
+pub use prepare::prepare;
+pub use run::run;
+
+/// The exit codes. Scripts rely on them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Passed = 0,
+    Failed = 1,
+    BadInput = 2,
+    Incomplete = 3,
+    Unwritable = 5,
+    Interrupted = 130,
+    Terminated = 143,
+}
+
+/// What ends a command with one message.
+#[derive(Debug)]
+pub struct Failure {
+    pub exit: Exit,
+    pub message: String,
+}
+
+impl Failure {
+    fn bad_input(message: impl ToString) -> Self {
+        Self { exit: Exit::BadInput, message: message.to_string() }
+    }
+}

@@ -1,0 +1,56 @@
+//! From a job file and the options to a sweep on this machine.
+
+use std::path::Path;
+
+use super::Failure;
+use crate::backend::{Platform, Registry};
+use crate::cli::Options;
+use crate::cuda::SurveyRequest;
+use crate::device::{Machine, Missing};
+use crate::host::cpu;
+use crate::job::{self, KnownBackend};
+use crate::plan::Plan;
+use crate::schedule::{self, Sweep};
+use crate::terminal::count;
+
+pub fn prepare(path: &Path, options: &Options) -> Result<Sweep, Failure> {
+    let registry = Registry::new();
+    let known: Vec<_> = (registry.all())
+        .map(|backend| KnownBackend {
+            name: backend.name().into(),
+            has_tiles: backend.has_tiles(),
+            parameters: backend.parameters(),
+        })
+        .collect();
+    let mut plan = Plan::new(job::load(path, &known).map_err(Failure::bad_input)?);
+    plan.select(&options.only).map_err(Failure::bad_input)?;
+
+    let uses =
+        |platform| plan.points.iter().any(|point| registry.of(&plan.variants[point.variant]).platform() == platform);
+    let (cuda, cublas) = (uses(Platform::Cuda), uses(Platform::Cublas));
+    cpu::use_threads(options.threads());
+    let needs_survey = cuda || cublas || !options.devices.is_empty();
+    let mut machine = schedule::survey(needs_survey.then_some(SurveyRequest { cublas, free_memory: false }));
+    choose_gpus(&mut machine, &options.devices)?;
+
+    let sweep = Sweep::new(plan, machine, registry);
+    let lacks = [(cuda || cublas, Platform::Cuda, "GPU"), (cublas, Platform::Cublas, "cuBLAS")];
+    let lack =
+        lacks.into_iter().find_map(|(is_used, platform, rows)| Some((rows, sweep.lack(platform).filter(|_| is_used)?)));
+    if let Some((rows, Missing { reason, cure })) = lack {
+        tracing::warn!("{rows} rows are skipped: {reason}. {cure}");
+    }
+    Ok(sweep)
+}
+
+fn choose_gpus(machine: &mut Machine, wanted: &[usize]) -> Result<(), Failure> {
+    if let Some(absent) = wanted.iter().find(|&&index| index >= machine.gpus.len()) {
+        let found = count(machine.gpus.len(), "GPU");
+        return Err(Failure::bad_input(format!(
+            "--devices names GPU {absent}, but this machine has {found}. See `runner devices`"
+        )));
+    }
+    let mut indices = 0..;
+    machine.gpus.retain(|_| indices.next().is_some_and(|index| wanted.is_empty() || wanted.contains(&index)));
+    Ok(())
+}

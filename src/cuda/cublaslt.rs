@@ -1,0 +1,167 @@
+//! Products by cuBLASLt, the only way to cuBLAS's 8-bit floats.
+
+use std::ffi::c_void;
+use std::ptr::{from_ref, null_mut};
+
+use cudarc::cublaslt::sys::{
+    self, cublasLtMatmulDescAttributes_t as Describe, cublasLtMatmulPreferenceAttributes_t as Prefer,
+    cublasLtMatrixLayoutAttribute_t as Lay,
+};
+
+use super::api::Api;
+use super::cublas::explain;
+use super::memory::Buffer;
+use crate::gemm::{Format, Op, Operand, Problem};
+use crate::outcome::Trouble;
+
+pub static LT: Api = Api::new(explain);
+
+/// The handle lasts as long as the process.
+pub struct Lt(sys::cublasLtHandle_t);
+
+pub struct Matmul<'a> {
+    lt: &'a Lt,
+    operation: sys::cublasLtMatmulDesc_t,
+    layouts: [sys::cublasLtMatrixLayout_t; 3],
+    preference: sys::cublasLtMatmulPreference_t,
+    choice: sys::cublasLtMatmulHeuristicResult_t,
+}
+
+fn data_type(format: Format) -> sys::cudaDataType {
+    // SAFETY: the two modules' enums are generated from one C declaration.
+    unsafe { std::mem::transmute(super::cublas::data_type(format)) }
+}
+
+impl Lt {
+    pub fn open() -> Result<Self, Trouble> {
+        let mut handle = null_mut();
+        // SAFETY: the pointer is to a live handle.
+        unsafe { call!(LT, cublasLtCreate(&mut handle)) }.map(|()| Self(handle))
+    }
+
+    /// The heuristic's first choice for a real, column-major problem that is summed in f32.
+    pub fn plan(&self, problem: &Problem, workspace: usize) -> Result<Matmul<'_>, Trouble> {
+        let too_many = |_| Trouble::Skip(format!("cuBLASLt takes a batch of at most {}", i32::MAX));
+        let batch = i32::try_from(problem.batch).map_err(too_many)?;
+        // Split-k sums stay in f32: of the reduction schemes only the compute type's is allowed.
+        let reductions = sys::cublasLtReductionScheme_t::CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE as u32;
+        let mut found = 0;
+        // SAFETY: each attribute is passed with the type and size that the manual gives it. `Drop` frees
+        // whichever descriptors were made, and an all-zero heuristic result is a valid empty one.
+        let matmul = unsafe {
+            let mut it = Matmul {
+                lt: self,
+                operation: null_mut(),
+                layouts: [null_mut(); 3],
+                preference: null_mut(),
+                choice: std::mem::zeroed(),
+            };
+            call!(
+                LT,
+                cublasLtMatmulDescCreate(
+                    &mut it.operation,
+                    sys::cublasComputeType_t::CUBLAS_COMPUTE_32F,
+                    data_type(Format::F32)
+                )
+            )?;
+            let ops = [
+                (Describe::CUBLASLT_MATMUL_DESC_TRANSA, problem.transpose.a),
+                (Describe::CUBLASLT_MATMUL_DESC_TRANSB, problem.transpose.b),
+            ];
+            for (attribute, op) in ops {
+                let transposed = i32::from(op != Op::N);
+                call!(LT, cublasLtMatmulDescSetAttribute(it.operation, attribute, from_ref(&transposed).cast(), 4))?;
+            }
+            for (layout, operand) in it.layouts.iter_mut().zip(Operand::ALL) {
+                let storage = problem.storage(operand);
+                let (rows, cols, stride) = (storage.line_len() as u64, storage.lines() as u64, storage.stride() as i64);
+                call!(
+                    LT,
+                    cublasLtMatrixLayoutCreate(layout, data_type(storage.format), rows, cols, storage.ld() as i64)
+                )?;
+                let (count, offset) =
+                    (Lay::CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, Lay::CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET);
+                call!(LT, cublasLtMatrixLayoutSetAttribute(*layout, count, from_ref(&batch).cast(), 4))?;
+                call!(LT, cublasLtMatrixLayoutSetAttribute(*layout, offset, from_ref(&stride).cast(), 8))?;
+            }
+            call!(LT, cublasLtMatmulPreferenceCreate(&mut it.preference))?;
+            let (room, schemes) =
+                (Prefer::CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, Prefer::CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK);
+            call!(LT, cublasLtMatmulPreferenceSetAttribute(it.preference, room, from_ref(&workspace).cast(), 8))?;
+            call!(LT, cublasLtMatmulPreferenceSetAttribute(it.preference, schemes, from_ref(&reductions).cast(), 4))?;
+            let [a, b, c] = it.layouts;
+            call!(
+                LT,
+                cublasLtMatmulAlgoGetHeuristic(
+                    self.0,
+                    it.operation,
+                    a,
+                    b,
+                    c,
+                    c,
+                    it.preference,
+                    1,
+                    &mut it.choice,
+                    &mut found
+                )
+            )?;
+            it
+        };
+        if found == 0 { Err(explain("cublasLtMatmulAlgoGetHeuristic", 15)) } else { Ok(matmul) }
+    }
+}
+
+impl Matmul<'_> {
+    /// # Safety
+    /// Alpha and beta point to live f32 values, and the workspace is as large as the planned one.
+    pub unsafe fn enqueue(
+        &self,
+        [a, b, c]: [*mut c_void; 3],
+        [alpha, beta]: [*const c_void; 2],
+        workspace: &Buffer,
+        stream: cudarc::driver::sys::CUstream,
+    ) -> Result<(), Trouble> {
+        let ([la, lb, lc], room) = (self.layouts, workspace.address as *mut c_void);
+        // SAFETY: the descriptors are live; the rest is the caller's promise.
+        unsafe {
+            call!(
+                LT,
+                cublasLtMatmul(
+                    self.lt.0,
+                    self.operation,
+                    alpha,
+                    a,
+                    la,
+                    b,
+                    lb,
+                    beta,
+                    c,
+                    lc,
+                    c,
+                    lc,
+                    &self.choice.algo,
+                    room,
+                    workspace.len,
+                    stream.cast()
+                )
+            )
+        }
+    }
+}
+
+impl Drop for Matmul<'_> {
+    fn drop(&mut self) {
+        // SAFETY: each descriptor that is not null was made by `plan`, and is not used again.
+        unsafe {
+            if !self.preference.is_null() {
+                call!(LT, cublasLtMatmulPreferenceDestroy(self.preference)).ok();
+            }
+            for layout in self.layouts.into_iter().filter(|layout| !layout.is_null()) {
+                call!(LT, cublasLtMatrixLayoutDestroy(layout)).ok();
+            }
+            if !self.operation.is_null() {
+                call!(LT, cublasLtMatmulDescDestroy(self.operation)).ok();
+            }
+        }
+    }
+}

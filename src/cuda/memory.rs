@@ -1,0 +1,109 @@
+//! Device memory, plain and guarded, and pinned host memory.
+
+use std::ptr::{null_mut, slice_from_raw_parts_mut};
+
+use cudarc::driver::sys;
+
+use super::Address;
+use super::devices::DRIVER;
+use crate::outcome::Trouble;
+
+pub struct Buffer {
+    pub address: Address,
+    pub len: usize,
+}
+
+impl Buffer {
+    pub fn new(len: usize) -> Result<Self, Trouble> {
+        let mut address = 0;
+        // SAFETY: the pointer is to a live integer.
+        unsafe { call!(DRIVER, cuMemAlloc_v2(&mut address, len)) }.map(|()| Self { address, len })
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        // SAFETY: the memory is ours. Freeing waits for work that uses it.
+        unsafe { call!(DRIVER, cuMemFree_v2(self.address)) }.ok();
+    }
+}
+
+/// A matrix at the very end of a mapping, with unmapped addresses all around:
+///
+/// `| unmapped: 2^31 elements | slack | matrix | slack, under 256 bytes | unmapped: 8 GiB |`
+///
+/// So an overrun faults even if it only reads, and so does a 32-bit index that has wrapped.
+pub struct Guarded {
+    /// The matrix, on 256 bytes like any from cudaMalloc.
+    pub address: Address,
+    pub len: usize,
+    /// The matrix with its slack.
+    pub mapped: (Address, usize),
+    reserved: (Address, usize),
+}
+
+impl Guarded {
+    pub fn new(len: usize, element_width: usize) -> Result<Self, Trouble> {
+        let location = sys::CUmemLocation { type_: sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE, id: 0 };
+        let properties = sys::CUmemAllocationProp {
+            type_: sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED,
+            location,
+            // SAFETY: for the other fields, zero means none.
+            ..unsafe { std::mem::zeroed() }
+        };
+        let access =
+            sys::CUmemAccessDesc { location, flags: sys::CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE };
+        let minimum = sys::CUmemAllocationGranularity_flags::CU_MEM_ALLOC_GRANULARITY_MINIMUM;
+        let (mut page, mut base, mut handle) = (0, 0, 0);
+        // SAFETY: the pointers are to live values, and the mapping lies within the reservation, in whole pages.
+        unsafe {
+            call!(DRIVER, cuMemGetAllocationGranularity(&mut page, &properties, minimum))?;
+            let aligned = len.next_multiple_of(256);
+            let (before, size, after) = (element_width.max(4) << 31, (aligned + 256).next_multiple_of(page), 8 << 30);
+            call!(DRIVER, cuMemAddressReserve(&mut base, before + size + after, 0, 0, 0))?;
+            let start = base + before as u64;
+            let mut guarded = Self {
+                address: start + (size - aligned) as u64,
+                len,
+                mapped: (start, 0),
+                reserved: (base, before + size + after),
+            };
+            call!(DRIVER, cuMemCreate(&mut handle, size, &properties, 0))?;
+            let mapping = call!(DRIVER, cuMemMap(start, size, 0, handle, 0)).map(|()| guarded.mapped.1 = size);
+            // The mapping keeps the memory alive.
+            call!(DRIVER, cuMemRelease(handle)).and(mapping)?;
+            call!(DRIVER, cuMemSetAccess(start, size, &access, 1))?;
+            Ok(guarded)
+        }
+    }
+
+    /// The slack before and after the matrix.
+    pub fn slack(&self) -> [(Address, usize); 2] {
+        let (before, end) = ((self.address - self.mapped.0) as usize, self.address + self.len as u64);
+        [(self.mapped.0, before), (end, self.mapped.1 - before - self.len)]
+    }
+}
+
+impl Drop for Guarded {
+    fn drop(&mut self) {
+        super::stream::wait_for_device().ok();
+        // SAFETY: the ranges are ours, and no work that uses them is left.
+        unsafe {
+            if self.mapped.1 > 0 {
+                call!(DRIVER, cuMemUnmap(self.mapped.0, self.mapped.1)).ok();
+            }
+            call!(DRIVER, cuMemAddressFree(self.reserved.0, self.reserved.1)).ok();
+        }
+    }
+}
+
+/// Zeroed host memory that the device can reach directly, at the same address. It is never freed.
+pub fn pinned(len: usize) -> Result<&'static mut [u8], Trouble> {
+    let mut memory = null_mut();
+    // SAFETY: the driver gives `len` bytes, which are initialised before the slice is made.
+    unsafe {
+        call!(DRIVER, cuMemHostAlloc(&mut memory, len, sys::CU_MEMHOSTALLOC_DEVICEMAP))?;
+        memory.cast::<u8>().write_bytes(0, len);
+        Ok(&mut *slice_from_raw_parts_mut(memory.cast(), len))
+    }
+}

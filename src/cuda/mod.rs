@@ -1,0 +1,32 @@
+//! CUDA: finding its libraries, compiling, memory, launches and events. The unsafe code lives here.
+//!
+//! Only child processes call into the libraries. All driver calls of a process come from one thread.
+
+#[macro_use]
+mod api;
+
+mod build;
+mod cache;
+pub mod cublas;
+mod cublaslt;
+mod devices;
+mod gpu_matrices;
+mod libraries;
+mod memory;
+mod module;
+pub mod nvrtc;
+mod sources;
+mod stopwatch;
+mod stream;
+
+pub use build::{Binary, Build, Target};
+pub use cache::Cache;
+pub use devices::{Survey, SurveyRequest, survey};
+pub use gpu_matrices::GpuMatrices;
+pub use libraries::find_nvrtc;
+pub use module::{Function, Launch, Module};
+pub use stopwatch::Stopwatch;
+pub use stream::{Context, support_build};
+
+/// An address in device memory.
+pub type Address = u64;

@@ -1,0 +1,101 @@
+//! Loaded kernels, and launching them.
+
+use std::ffi::{CString, c_void};
+use std::ptr::null_mut;
+use std::rc::Rc;
+
+use cudarc::driver::sys::{self, CUfunction_attribute as Attribute};
+
+use super::Binary;
+use super::devices::DRIVER;
+use super::stream::Stream;
+use crate::outcome::{Resources, Trouble};
+
+pub struct Module(sys::CUmodule);
+
+impl Module {
+    pub fn load(binary: &Binary) -> Result<Rc<Self>, Trouble> {
+        let mut module = null_mut();
+        // SAFETY: the image is a whole cubin, or PTX that ends in a NUL, as the compiler made it.
+        unsafe { call!(DRIVER, cuModuleLoadData(&mut module, binary.image.as_ptr().cast())) }?;
+        Ok(Rc::new(Self(module)))
+    }
+
+    pub fn function(self: &Rc<Self>, name: &str) -> Result<Function, Trouble> {
+        let (mut handle, name) = (null_mut(), CString::new(name).unwrap_or_default());
+        // SAFETY: the module is loaded, and the name ends in a NUL.
+        unsafe { call!(DRIVER, cuModuleGetFunction(&mut handle, self.0, name.as_ptr())) }?;
+        Ok(Function { handle, _module: self.clone() })
+    }
+}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        // SAFETY: each function keeps its module alive, so none is left.
+        unsafe { call!(DRIVER, cuModuleUnload(self.0)) }.ok();
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Launch {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    /// Dynamic shared memory.
+    pub shared_bytes: u32,
+}
+
+impl Launch {
+    pub fn linear(blocks: usize, threads: usize) -> Self {
+        Self { grid: [blocks as u32, 1, 1], block: [threads as u32, 1, 1], shared_bytes: 0 }
+    }
+}
+
+pub struct Function {
+    handle: sys::CUfunction,
+    _module: Rc<Module>,
+}
+
+impl Function {
+    fn attribute(&self, attribute: Attribute) -> Result<u32, Trouble> {
+        let mut value = 0;
+        // SAFETY: the function is loaded, and the pointer is to a live integer.
+        unsafe { call!(DRIVER, cuFuncGetAttribute(&mut value, attribute, self.handle)) }.map(|()| value as u32)
+    }
+
+    /// Allows launches with this much dynamic shared memory, and says what one takes.
+    pub fn reserve(&self, shared_bytes: u32) -> Result<Resources, Trouble> {
+        let dynamic = Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        // SAFETY: the function is loaded.
+        unsafe { call!(DRIVER, cuFuncSetAttribute(self.handle, dynamic, shared_bytes as i32)) }?;
+        Ok(Resources {
+            registers: self.attribute(Attribute::CU_FUNC_ATTRIBUTE_NUM_REGS)?,
+            shared_bytes: self.attribute(Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)? + shared_bytes,
+        })
+    }
+
+    /// Queues a launch. `arguments` are the bytes of each of the kernel's parameters, and must match them in
+    /// number and size. What the kernel does on the device is contained by the worker's process.
+    pub fn launch(&self, stream: &Stream, launch: Launch, arguments: &[&[u8]]) -> Result<(), Trouble> {
+        let mut pointers: Vec<*mut c_void> = arguments.iter().map(|bytes| bytes.as_ptr().cast_mut().cast()).collect();
+        let ([gx, gy, gz], [bx, by, bz], shared) = (launch.grid, launch.block, launch.shared_bytes);
+        // SAFETY: the driver copies the arguments before it returns, and does not write to them.
+        unsafe {
+            call!(
+                DRIVER,
+                cuLaunchKernel(
+                    self.handle,
+                    gx,
+                    gy,
+                    gz,
+                    bx,
+                    by,
+                    bz,
+                    shared,
+                    stream.0,
+                    pointers.as_mut_ptr(),
+                    null_mut()
+                )
+            )
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! Times calls with device events.
+
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use bytemuck::bytes_of;
+use cudarc::driver::sys;
+
+use super::devices::DRIVER;
+use super::memory::{self, Buffer};
+use super::{Context, Function, Launch};
+use crate::gemm::{Cache, Format};
+use crate::outcome::Trouble;
+
+pub struct Stopwatch<'a> {
+    context: &'a Context,
+    /// A start and a stop for each call of the longest burst so far. They are never destroyed.
+    events: Vec<[sys::CUevent; 2]>,
+    gate: Function,
+    /// The last ticket that may pass the gate, in memory that the device reads.
+    opened: &'static AtomicU32,
+    /// Reading this pushes all else out of L2, and leaves no dirty line for a timed call to write back.
+    ballast: Buffer,
+}
+
+impl<'a> Stopwatch<'a> {
+    pub fn new(context: &'a Context) -> Result<Self, Trouble> {
+        let ballast = Buffer::new((context.gpu.l2 * 2).length().max(1 << 20))?;
+        context.poison((ballast.address, ballast.len), Format::I32)?;
+        // SAFETY: the memory is aligned, zeroed, never freed, and not reached by any other way on the host.
+        let opened = unsafe { AtomicU32::from_ptr(memory::pinned(size_of::<u32>())?.as_mut_ptr().cast()) };
+        Ok(Self { context, events: Vec::new(), gate: context.support.function("gate")?, opened, ballast })
+    }
+
+    /// The milliseconds of `count` calls in a row. `prepare` queues what must precede each, outside its span.
+    pub fn burst(
+        &mut self,
+        count: usize,
+        cache: Cache,
+        prepare: impl Fn() -> Result<(), Trouble>,
+        enqueue: impl Fn() -> Result<(), Trouble>,
+    ) -> Result<Vec<f64>, Trouble> {
+        while self.events.len() < count {
+            let mut pair = [null_mut(); 2];
+            // SAFETY: the pointer is to a live handle.
+            pair.iter_mut().try_for_each(|event| unsafe { call!(DRIVER, cuEventCreate(event, 0)) })?;
+            self.events.push(pair);
+        }
+        let (context, events) = (self.context, &self.events[..count]);
+        // SAFETY: the event and the stream last as long as the process.
+        let record = |event| unsafe { call!(DRIVER, cuEventRecord(event, context.stream.0)) };
+        let ticket = self.opened.load(Ordering::Relaxed).wrapping_add(1);
+        self.gate.launch(
+            &context.stream,
+            Launch::linear(1, 1),
+            &[bytes_of(&self.opened.as_ptr().addr()), bytes_of(&ticket)],
+        )?;
+        let queued = events.iter().try_for_each(|&[start, stop]| {
+            prepare()?;
+            if cache == Cache::Cold {
+                context.sweep((self.ballast.address, self.ballast.len))?;
+            }
+            record(start)?;
+            enqueue()?;
+            record(stop)
+        });
+        self.opened.store(ticket, Ordering::Release);
+        context.wait().and(queued)?;
+        let elapsed = |&[start, stop]: &[sys::CUevent; 2]| {
+            let mut ms = 0.0;
+            // SAFETY: both events have completed. The unversioned symbol is the one that every driver has.
+            unsafe { call!(DRIVER, cuEventElapsedTime_v2 as "cuEventElapsedTime" (&mut ms, start, stop)) }
+                .map(|()| f64::from(ms))
+        };
+        events.iter().map(elapsed).collect()
+    }
+}

@@ -1,0 +1,183 @@
+//! A worker's hold on its GPU: the one stream, and copies and hashes in it.
+
+use std::cell::{OnceCell, RefCell};
+use std::ptr::null_mut;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use bytemuck::bytes_of;
+use cudarc::driver::sys;
+
+use super::cublas::Cublas;
+use super::devices::{self, DRIVER};
+use super::memory::{self, Buffer};
+use super::{Address, Binary, Build, Function, Launch, Module};
+use crate::device::{Found, Gpu, Libraries, Missing};
+use crate::gemm::{Bytes, Format};
+use crate::outcome::Trouble;
+
+/// Bytes that go between host and device at a time.
+const STAGING: usize = 32 << 20;
+
+/// The kernels that every GPU worker needs.
+pub fn support_build() -> Build {
+    Build::new("support.cu")
+}
+
+/// Waits for the work of all streams.
+pub fn wait_for_device() -> Result<(), Trouble> {
+    // SAFETY: the call has no precondition.
+    unsafe { call!(DRIVER, cuCtxSynchronize()) }
+}
+
+pub struct Stream(pub(super) sys::CUstream);
+
+/// It lasts as long as the process. Addresses given to its methods must lie in memory of the caller's.
+pub struct Context {
+    pub stream: Stream,
+    pub(super) gpu: Gpu,
+    pub(super) support: Rc<Module>,
+    fingerprint: Function,
+    sums: Buffer,
+    staging: RefCell<&'static mut [u8]>,
+    cublas_library: Result<Found, Missing>,
+    cublas: OnceCell<Cublas>,
+}
+
+impl Context {
+    /// Opens the one GPU that this process sees, and proves that it runs a kernel.
+    /// `support` is asked for late, so that it can be compiled meanwhile.
+    pub fn open(
+        gpu: &Gpu,
+        libraries: &Libraries,
+        support: impl FnOnce() -> Result<Binary, Trouble>,
+    ) -> Result<Self, Trouble> {
+        let driver = libraries.driver.as_ref().map_err(|missing| Trouble::Error(missing.reason.clone()))?;
+        DRIVER.load(&driver.path).map_err(Trouble::Error)?;
+        devices::enter(0)?;
+        let mut stream = Stream(null_mut());
+        // SAFETY: the pointer is to a live handle.
+        unsafe { call!(DRIVER, cuStreamCreate(&mut stream.0, 0)) }?;
+        let staging = RefCell::new(memory::pinned(STAGING)?);
+        let support = Module::load(&support()?)?;
+        let context = Self {
+            stream,
+            gpu: gpu.clone(),
+            fingerprint: support.function("fingerprint")?,
+            support,
+            sums: Buffer::new(size_of::<u128>())?,
+            staging,
+            cublas_library: libraries.cublas.clone(),
+            cublas: OnceCell::new(),
+        };
+        context.fingerprint((context.sums.address, 0))?;
+        Ok(context)
+    }
+
+    pub fn cublas(&self) -> Result<&Cublas, Trouble> {
+        if let Some(cublas) = self.cublas.get() {
+            return Ok(cublas);
+        }
+        let found = self.cublas_library.as_ref().map_err(|missing| Trouble::Skip(missing.reason.clone()))?;
+        let cublas = Cublas::open(&found.path, &self.stream)?;
+        Ok(self.cublas.get_or_init(|| cublas))
+    }
+
+    pub fn free_memory(&self) -> Result<Bytes, Trouble> {
+        devices::free_memory()
+    }
+
+    /// Waits for all work, in any stream.
+    pub fn wait(&self) -> Result<(), Trouble> {
+        wait_for_device()
+    }
+
+    pub(super) fn poison(&self, (address, len): (Address, usize), format: Format) -> Result<(), Trouble> {
+        let word = u32::from_le_bytes(format.poison());
+        // SAFETY: the range is the caller's. It is whole words but for narrow formats, whose poison repeats sooner.
+        unsafe {
+            match (len % 4, format.width()) {
+                (0, _) => call!(DRIVER, cuMemsetD32Async(address, word, len / 4, self.stream.0)),
+                (_, 2) => call!(DRIVER, cuMemsetD16Async(address, word as u16, len / 2, self.stream.0)),
+                _ => call!(DRIVER, cuMemsetD8Async(address, word as u8, len, self.stream.0)),
+            }
+        }
+    }
+
+    pub(super) fn copy(&self, to: Address, from: Address, len: usize) -> Result<(), Trouble> {
+        // SAFETY: the ranges are the caller's.
+        unsafe { call!(DRIVER, cuMemcpyDtoDAsync_v2(to, from, len, self.stream.0)) }
+    }
+
+    /// Uploads what `fill` makes, piece by piece with each one's offset. Gives the time of the copies alone.
+    pub(super) fn upload(
+        &self,
+        (address, len): (Address, usize),
+        fill: impl Fn(usize, &mut [u8]),
+    ) -> Result<Duration, Trouble> {
+        let (mut staging, mut spent) = (self.staging.borrow_mut(), Duration::ZERO);
+        for offset in (0..len).step_by(STAGING) {
+            let piece = &mut staging[..STAGING.min(len - offset)];
+            fill(offset, piece);
+            let start = Instant::now();
+            // SAFETY: the range is the caller's, and the piece stays untouched until the wait is over.
+            unsafe {
+                call!(
+                    DRIVER,
+                    cuMemcpyHtoDAsync_v2(address + offset as u64, piece.as_ptr().cast(), piece.len(), self.stream.0)
+                )
+            }?;
+            self.wait()?;
+            spent += start.elapsed();
+        }
+        Ok(spent)
+    }
+
+    /// The counterpart of [`Context::upload`].
+    pub(super) fn download(
+        &self,
+        (address, len): (Address, usize),
+        mut visit: impl FnMut(usize, &[u8]),
+    ) -> Result<Duration, Trouble> {
+        let (mut staging, mut spent) = (self.staging.borrow_mut(), Duration::ZERO);
+        for offset in (0..len).step_by(STAGING) {
+            let piece = &mut staging[..STAGING.min(len - offset)];
+            let start = Instant::now();
+            // SAFETY: as in `upload`.
+            unsafe {
+                call!(
+                    DRIVER,
+                    cuMemcpyDtoHAsync_v2(
+                        piece.as_mut_ptr().cast(),
+                        address + offset as u64,
+                        piece.len(),
+                        self.stream.0
+                    )
+                )
+            }?;
+            self.wait()?;
+            spent += start.elapsed();
+            visit(offset, piece);
+        }
+        Ok(spent)
+    }
+
+    /// Queues a pass that reads a range of whole 16-byte words.
+    pub(super) fn sweep(&self, (address, len): (Address, usize)) -> Result<(), Trouble> {
+        let launch = Launch::linear(4 * self.gpu.multiprocessors, 256);
+        self.fingerprint.launch(
+            &self.stream,
+            launch,
+            &[bytes_of(&address), bytes_of(&(len / 16)), bytes_of(&self.sums.address)],
+        )
+    }
+
+    pub(super) fn fingerprint(&self, range: (Address, usize)) -> Result<u128, Trouble> {
+        let (sums, mut hash) = ((self.sums.address, self.sums.len), 0);
+        // Any fixed start will do.
+        self.poison(sums, Format::I32)?;
+        self.sweep(range)?;
+        self.download(sums, |_, bytes| hash = bytemuck::pod_read_unaligned(bytes))?;
+        Ok(hash)
+    }
+}

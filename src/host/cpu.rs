@@ -1,0 +1,25 @@
+//! What the CPU is, and how much memory a run may use.
+
+use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
+
+use super::linux;
+use crate::device::Device;
+use crate::gemm::Bytes;
+
+pub fn describe() -> Device {
+    let system = System::new_with_specifics(
+        RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing()).with_memory(MemoryRefreshKind::nothing().with_ram()),
+    );
+    let model = system.cpus().first().map(|cpu| cpu.brand().trim()).filter(|brand| !brand.is_empty());
+    let available = system.available_memory().min(linux::cgroup_memory_left().unwrap_or(u64::MAX));
+    Device { model: model.unwrap_or("CPU").to_owned(), memory: Bytes(available.into()), gpu: None }
+}
+
+pub fn host_name() -> String {
+    System::host_name().unwrap_or_default()
+}
+
+/// Sizes rayon's pool. The first call in a process decides.
+pub fn use_threads(threads: usize) {
+    rayon::ThreadPoolBuilder::new().num_threads(threads).build_global().ok();
+}

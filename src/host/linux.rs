@@ -1,0 +1,138 @@
+//! All that is specific to Linux: child processes, shared memory, and what /proc and /sys know.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command};
+
+use memmap2::{Mmap, MmapMut, MmapOptions};
+use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::process::{self, Pid, Signal};
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use crate::gemm::Bytes;
+
+/// A command that starts this program again, even if its file has been replaced since.
+pub fn own_command() -> Command {
+    let path = std::env::current_exe().ok().filter(|path| path.exists());
+    Command::new(path.unwrap_or_else(|| "/proc/self/exe".into()))
+}
+
+/// Starts `command` with a two-way socket as its standard input. Its standard output, where a
+/// kernel's printf goes, joins our standard error. Its own process group keeps Ctrl-C from it.
+pub fn spawn_connected(mut command: Command) -> io::Result<(Child, UnixStream)> {
+    let (ours, theirs) = UnixStream::pair()?;
+    let child = command.stdin(OwnedFd::from(theirs)).stdout(io::stderr()).process_group(0).spawn()?;
+    Ok((child, ours))
+}
+
+/// The child's end of [`spawn_connected`]. From here on the kernel kills this process when the
+/// thread that started it ends, however that comes about. Nothing else stops it but SIGKILL, so
+/// that a signal sent to a whole job is not taken for a crash.
+pub fn connect_to_parent(parent: u32) -> io::Result<UnixStream> {
+    process::set_parent_process_death_signal(Some(Signal::KILL))?;
+    if std::os::unix::process::parent_id() != parent {
+        return Err(io::Error::other("the runner that started this process is gone"));
+    }
+    for signal in [SIGINT, SIGTERM] {
+        signal_hook::flag::register(signal, std::sync::Arc::default())?;
+    }
+    Ok(io::stdin().as_fd().try_clone_to_owned()?.into())
+}
+
+/// Kills a child of [`spawn_connected`] that has not been waited for, and all that it started.
+pub fn kill_group(child: &Child) {
+    process::kill_process_group(Pid::from_child(child), Signal::KILL).ok();
+}
+
+/// Memory that children can map. It has no name in any file system, so nothing is ever left behind.
+pub struct SharedMemory(File);
+
+impl SharedMemory {
+    /// Zeroed memory, which `fill` writes once.
+    pub fn new<T>(size: Bytes, fill: impl FnOnce(&mut [u8]) -> T) -> io::Result<(Self, T)> {
+        let file = File::from(memfd_create("runner", MemfdFlags::CLOEXEC)?);
+        file.set_len(size.length() as u64)?;
+        // SAFETY: nothing else knows of the file yet.
+        let result = fill(&mut unsafe { MmapMut::map_mut(&file) }?);
+        Ok((Self(file), result))
+    }
+
+    /// Where a child finds it while `self` lives.
+    pub fn path(&self) -> PathBuf {
+        format!("/proc/{}/fd/{}", std::process::id(), self.0.as_raw_fd()).into()
+    }
+
+    pub fn open(path: &Path) -> io::Result<Mmap> {
+        // SAFETY: shared memory is never written or resized after `new`.
+        unsafe { MmapOptions::new().map(&File::open(path)?) }
+    }
+}
+
+/// Zeroed memory on a page boundary, in huge pages where they are to be had.
+pub fn allocate(size: Bytes) -> io::Result<MmapMut> {
+    let memory = MmapMut::map_anon(size.length())?;
+    memory.advise(memmap2::Advice::HugePage).ok();
+    Ok(memory)
+}
+
+/// What the tightest control group of this process (a container, a Slurm job) has left.
+pub fn cgroup_memory_left() -> Option<u64> {
+    memory_left(Path::new("/sys/fs/cgroup"), &fs::read_to_string("/proc/self/cgroup").ok()?)
+}
+
+fn memory_left(root: &Path, memberships: &str) -> Option<u64> {
+    let mut least = None;
+    for line in memberships.lines() {
+        let (controllers, group) = line.split_once(':')?.1.split_once(':')?;
+        // The page cache is left out of what is used: the kernel gives it back.
+        let (mount, limit, used) = match controllers {
+            "" => ("", "memory.max", ["anon", "shmem"]),
+            "memory" => ("memory", "memory.limit_in_bytes", ["total_rss", "total_shmem"]),
+            _ => continue,
+        };
+        for group in Path::new(group.trim_start_matches('/')).ancestors() {
+            let read = |name| fs::read_to_string(root.join(mount).join(group).join(name)).unwrap_or_default();
+            let Ok(limit) = read(limit).trim().parse::<u64>() else { continue };
+            let stat = read("memory.stat");
+            let entries = stat.lines().filter_map(|line| line.split_once(' '));
+            let used: u64 =
+                entries.filter(|(key, _)| used.contains(key)).filter_map(|(_, n)| n.parse::<u64>().ok()).sum();
+            least = Some(limit.saturating_sub(used).min(least.unwrap_or(u64::MAX)));
+        }
+    }
+    least
+}
+
+/// The size of the first core's largest cache.
+pub fn last_level_cache() -> Option<Bytes> {
+    let sizes =
+        (0..8).filter_map(|i| fs::read_to_string(format!("/sys/devices/system/cpu/cpu0/cache/index{i}/size")).ok());
+    sizes.filter_map(|size| size.trim().strip_suffix('K')?.parse::<u128>().ok()).max().map(|kib| Bytes(kib << 10))
+}
+
+/// The path of a loaded library whose file name begins with `prefix`.
+pub fn loaded_library(prefix: &str) -> Option<PathBuf> {
+    let maps = fs::read_to_string("/proc/self/maps").ok()?;
+    let mut paths = maps.lines().filter_map(|line| line.find('/').map(|start| &line[start..]));
+    paths.find(|path| path.rsplit('/').next().is_some_and(|name| name.starts_with(prefix))).map(PathBuf::from)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_tightest_enclosing_control_group_limits_memory() {
+        let root = tempfile::tempdir().unwrap();
+        fs::create_dir_all(root.path().join("job/step")).unwrap();
+        fs::write(root.path().join("job/step/memory.max"), "max\n").unwrap();
+        fs::write(root.path().join("job/memory.max"), "1000\n").unwrap();
+        fs::write(root.path().join("job/memory.stat"), "anon 100\nfile 800\nshmem 50\n").unwrap();
+        assert_eq!(memory_left(root.path(), "0::/job/step\n"), Some(850));
+        assert_eq!(memory_left(root.path(), "0::/\n"), None);
+    }
+}

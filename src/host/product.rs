@@ -1,0 +1,165 @@
+//! Products of stored matrices, tile by tile on rayon. Panels are converted as they are needed,
+//! so the extra memory is a few tiles whatever the size and format.
+
+use std::ops::Range;
+
+use ndarray::parallel::prelude::*;
+use ndarray::{Array2, ArrayView2, ArrayViewMut2, ArrayViewMut3, Axis, LinalgScalar, ShapeBuilder};
+use num_complex::{Complex32, Complex64};
+
+use crate::gemm::{Layout, Operand, Place, Problem, Storage, Value};
+
+/// A type to multiply and sum in.
+pub trait Scalar: LinalgScalar + bytemuck::Pod + Send + Sync {
+    fn from_value(value: Value) -> Self;
+    fn value(self) -> Value;
+}
+
+macro_rules! scalar {
+    ($type:ty, $from:expr, $into:expr) => {
+        impl Scalar for $type {
+            #[inline(always)]
+            fn from_value(value: Value) -> Self {
+                $from(value)
+            }
+
+            #[inline(always)]
+            fn value(self) -> Value {
+                $into(self)
+            }
+        }
+    };
+}
+
+scalar!(f32, |z: Value| z.re as f32, |x: f32| Value::from(f64::from(x)));
+scalar!(f64, |z: Value| z.re, Value::from);
+scalar!(Complex32, |z: Value| Complex32::new(z.re as f32, z.im as f32), |z: Complex32| Value::new(
+    z.re.into(),
+    z.im.into()
+));
+scalar!(Complex64, Value::from, Value::from);
+
+/// One side of a product, as vectors of k terms: the rows of op(A), or the columns of op(B).
+#[derive(Clone, Copy)]
+pub struct Factor<'a> {
+    /// Its rows are the vectors.
+    pub storage: Storage,
+    pub bytes: &'a [u8],
+    /// If given, only these vectors take part.
+    pub picks: Option<&'a [usize]>,
+}
+
+impl<'a> Factor<'a> {
+    /// The two sides of `problem`: first the one that has a vector for each line of C.
+    pub fn pair(problem: &Problem, a: &'a [u8], b: &'a [u8]) -> [Self; 2] {
+        let (by_rows, [left, right]) = problem.restated(Layout::Row);
+        let (bytes, side) = ([a, b], |operand| by_rows.storage(operand));
+        [
+            Self { storage: side(Operand::A), bytes: bytes[left as usize], picks: None },
+            Self { storage: side(Operand::B).transposed(), bytes: bytes[right as usize], picks: None },
+        ]
+    }
+
+    pub fn vectors(&self) -> usize {
+        self.picks.map_or(self.storage.rows, <[usize]>::len)
+    }
+
+    pub fn terms(&self) -> usize {
+        self.storage.cols
+    }
+
+    /// A converted copy of some terms of some vectors, in the order in which memory has them.
+    pub fn panel<T: Scalar>(
+        &self,
+        batch: usize,
+        vectors: Range<usize>,
+        terms: Range<usize>,
+        convert: impl Fn(Value) -> T,
+    ) -> Array2<T> {
+        let storage = self.storage;
+        let row = |i: usize| self.picks.map_or(vectors.start + i, |picks| picks[vectors.start + i]);
+        let read = |place: Place, into: &mut [T]| {
+            let bytes =
+                &self.bytes[storage.index(place) * storage.format.width()..][..into.len() * storage.format.width()];
+            storage.format.decode(bytes, |i, value| into[i] = convert(storage.as_stored(value)));
+        };
+        let mut values = vec![T::zero(); vectors.len() * terms.len()];
+        if storage.by_rows {
+            for (i, line) in values.chunks_mut(terms.len()).enumerate() {
+                read(Place { batch, row: row(i), col: terms.start }, line);
+            }
+        } else {
+            let neighbours = if self.picks.is_some() { 1 } else { vectors.len() };
+            for (col, line) in terms.clone().zip(values.chunks_mut(vectors.len())) {
+                for (i, part) in line.chunks_mut(neighbours).enumerate() {
+                    read(Place { batch, row: row(i), col }, part);
+                }
+            }
+        }
+        let shape = (vectors.len(), terms.len()).set_f(!storage.by_rows);
+        Array2::from_shape_vec(shape, values).expect("the shape has as many elements as the panel")
+    }
+}
+
+/// A rectangle of one matrix of the batch.
+#[derive(Clone, Debug)]
+pub struct Patch {
+    pub batch: usize,
+    pub lines: Range<usize>,
+    pub across: Range<usize>,
+}
+
+/// The sums of a patch, `depth` terms at a time. `multiply` adds the product of two panels.
+pub fn sums<T: Scalar>(
+    [left, right]: &[Factor; 2],
+    patch: &Patch,
+    depth: usize,
+    convert: impl Fn(Value) -> T,
+    multiply: impl Fn(ArrayView2<T>, ArrayView2<T>, ArrayViewMut2<T>),
+) -> Array2<T> {
+    let mut sums = Array2::zeros((patch.lines.len(), patch.across.len()));
+    for start in (0..left.terms()).step_by(depth) {
+        let terms = start..left.terms().min(start + depth);
+        let a = left.panel(patch.batch, patch.lines.clone(), terms.clone(), &convert);
+        let b = right.panel(patch.batch, patch.across.clone(), terms, &convert);
+        multiply(a.view(), b.t(), sums.view_mut());
+    }
+    sums
+}
+
+/// Adds `a b` to `c` with matrixmultiply's SIMD kernels.
+pub fn multiply_simd<T: Scalar>(a: ArrayView2<T>, b: ArrayView2<T>, mut c: ArrayViewMut2<T>) {
+    ndarray::linalg::general_mat_mul(T::one(), &a, &b, T::one(), &mut c);
+}
+
+/// Cuts `out` (batch x lines x items) into tiles and visits them in parallel. `width` items make an element.
+pub fn for_each_tile<T: Send + Sync>(
+    mut out: ArrayViewMut3<T>,
+    width: usize,
+    [height, length]: [usize; 2],
+    visit: impl Fn(Patch, ArrayViewMut2<T>) + Sync,
+) {
+    out.outer_iter_mut().into_par_iter().enumerate().for_each(|(batch, mut matrix)| {
+        matrix.axis_chunks_iter_mut(Axis(0), height).into_par_iter().enumerate().for_each(|(i, mut band)| {
+            band.axis_chunks_iter_mut(Axis(1), length * width).into_par_iter().enumerate().for_each(|(j, tile)| {
+                let lines = i * height..i * height + tile.nrows();
+                let across = j * length..j * length + tile.ncols() / width;
+                visit(Patch { batch, lines, across }, tile);
+            });
+        });
+    });
+}
+
+/// Halves a tile until there are `wanted` of them, or it is too small to be worth a thread.
+pub fn share_out(extent: [usize; 3], largest: usize, wanted: usize) -> [usize; 2] {
+    let [batch, lines, across] = extent;
+    let mut parts = [lines.div_ceil(largest), across.div_ceil(largest)];
+    loop {
+        let tile = [lines.div_ceil(parts[0]), across.div_ceil(parts[1])];
+        let longer = usize::from(tile[1] > tile[0]);
+        if batch * parts[0] * parts[1] >= wanted || tile[longer] <= 64 {
+            return tile.map(|side| side.next_multiple_of(16));
+        }
+        parts[longer] *= 2;
+    }
+}

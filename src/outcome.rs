@@ -1,0 +1,153 @@
+//! What became of a point.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::gemm::Bytes;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Pass,
+    Fail,
+    Crash,
+    Timeout,
+    #[default]
+    Error,
+    Skipped,
+}
+
+impl Status {
+    /// Whether the point was tried and did not pass.
+    pub fn is_bad(self) -> bool {
+        !matches!(self, Self::Pass | Self::Skipped)
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Diagnosis {
+    Unwritten,
+    Unstable,
+    OutOfBounds,
+    Misaligned,
+    InputModified,
+    LowPrecision,
+    NotFinite,
+    Compile,
+    WrongValues,
+}
+
+impl fmt::Display for Diagnosis {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// The difference between a result and the reference, over the elements that the reference covers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Norms {
+    pub l2: f64,
+    pub rel_l2: f64,
+    pub max_abs: f64,
+    pub sum_abs: f64,
+    pub mean_abs: f64,
+    pub mismatches: u64,
+    pub error_ratio: f64,
+    pub checked_pct: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Timer {
+    /// Device events in the kernel's stream.
+    Events,
+    /// The host's monotonic clock.
+    Clock,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Times {
+    pub median_ms: f64,
+    pub min_ms: f64,
+    pub noise_pct: Option<f64>,
+    pub samples: usize,
+    pub timer: Timer,
+    /// From bursts that alternated with the baseline's.
+    pub speedup: Option<f64>,
+}
+
+/// What a loaded GPU kernel takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Resources {
+    pub registers: u32,
+    pub shared_bytes: u32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Outcome {
+    pub status: Status,
+    pub diagnosis: Option<Diagnosis>,
+    pub message: String,
+    pub norms: Option<Norms>,
+    /// Only a point that passed has times.
+    pub times: Option<Times>,
+    pub transfer_ms: Option<f64>,
+    pub resources: Option<Resources>,
+}
+
+/// What ends a point before it has passed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Trouble {
+    /// It cannot run here.
+    Skip(String),
+    /// This device has too little free memory, though another might have enough.
+    NoRoom {
+        needed: Bytes,
+        free: Bytes,
+    },
+    /// The answer is wrong.
+    Fail(Diagnosis, String),
+    /// The worker cannot go on.
+    Crash(Option<Diagnosis>, String),
+    Timeout(String),
+    Compile(String),
+    Error(String),
+}
+
+impl Outcome {
+    /// This outcome, ended by `trouble`.
+    pub fn with(self, trouble: Trouble) -> Self {
+        let (status, diagnosis, message) = match trouble {
+            Trouble::Skip(message) => (Status::Skipped, None, message),
+            Trouble::NoRoom { needed, free } => {
+                (Status::Skipped, None, format!("needs {needed} of the device's memory; {free} are free"))
+            }
+            Trouble::Fail(diagnosis, message) => (Status::Fail, Some(diagnosis), message),
+            Trouble::Crash(diagnosis, message) => (Status::Crash, diagnosis, message),
+            Trouble::Timeout(message) => (Status::Timeout, None, message),
+            Trouble::Compile(message) => (Status::Error, Some(Diagnosis::Compile), message),
+            Trouble::Error(message) => (Status::Error, None, message),
+        };
+        Self { status, diagnosis, message, times: None, ..self }
+    }
+}
+
+impl From<Trouble> for Outcome {
+    fn from(trouble: Trouble) -> Self {
+        Self::default().with(trouble)
+    }
+}
+
+impl fmt::Display for Trouble {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&Outcome::from(self.clone()).message)
+    }
+}

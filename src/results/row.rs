@@ -1,0 +1,204 @@
+//! One row of the CSV. The fields are the columns, in order; new ones go at the end.
+
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Real, Text};
+use crate::backend::Platform;
+use crate::device::{Found, Missing};
+use crate::gemm::{Size, Variant};
+use crate::outcome::{Diagnosis, Norms, Status, Timer, Times};
+use crate::schedule::{Finished, Slot, Sweep};
+
+/// Characters of a message. A spreadsheet's cell holds 32767.
+const LONGEST_MESSAGE: usize = 2000;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Row {
+    pub job: Text,
+    pub backend: Text,
+    pub precision: String,
+    pub m: usize,
+    pub n: usize,
+    pub k: usize,
+    pub tile: String,
+    pub status: Status,
+
+    pub time_ms: Option<Real>,
+    pub gflops: Option<Real>,
+    pub speedup: Option<Real>,
+
+    pub l2_error: Option<Real>,
+    pub rel_l2_error: Option<Real>,
+    pub max_abs_error: Option<Real>,
+    pub sum_abs_error: Option<Real>,
+    pub mean_abs_error: Option<Real>,
+    pub mismatches: Option<u64>,
+    pub error_ratio: Option<Real>,
+    pub checked_pct: Option<Real>,
+
+    pub diagnosis: Option<Diagnosis>,
+    pub message: Text,
+
+    pub layout: String,
+    pub transpose: String,
+    pub alpha: Real,
+    pub beta: Real,
+    pub batch: usize,
+    pub pad: usize,
+    pub output: String,
+    pub input: Text,
+    pub seed: u64,
+    pub params: Text,
+    pub in_place: bool,
+    pub placement: String,
+    pub calls: u64,
+    pub baseline: Text,
+    pub tolerance: String,
+    pub memory_limit: Option<u64>,
+
+    pub time_min_ms: Option<Real>,
+    pub noise_pct: Option<Real>,
+    pub samples: Option<usize>,
+    pub cache: String,
+    pub timer: Option<Timer>,
+    pub transfer_ms: Option<Real>,
+    pub reference_ms: Option<Real>,
+    pub peak_pct: Option<Real>,
+
+    pub kernel: Text,
+    pub registers: Option<u32>,
+    pub shared_bytes: Option<u32>,
+    pub device_bytes: Option<u64>,
+    pub panels: Option<u64>,
+    pub source_hash: String,
+
+    pub device: Text,
+    pub device_uuid: String,
+    pub sm_clock_mhz: Option<Real>,
+    pub power_w: Option<Real>,
+    pub throttled: String,
+    pub driver: String,
+    pub library: String,
+    pub host: Text,
+    pub started_at: String,
+    pub runner_version: String,
+    pub job_hash: String,
+    pub point_id: String,
+}
+
+/// One line, so that a row is one line of the file.
+fn one_line(message: &str) -> Text {
+    let lines: Vec<&str> = message.split(char::is_control).map(str::trim).filter(|line| !line.is_empty()).collect();
+    let line = lines.join(" | ");
+    line.char_indices().nth(LONGEST_MESSAGE).map_or(line.clone(), |(end, _)| format!("{}...", &line[..end])).into()
+}
+
+impl Row {
+    pub fn size(&self) -> Size {
+        Size::new(self.m, self.n, self.k)
+    }
+
+    /// The cells that say what was asked for.
+    pub fn asked(sweep: &Sweep, Slot { point, .. }: Slot) -> Self {
+        let (plan, problem, settings) = (&sweep.plan, sweep.problem(point), sweep.settings(point));
+        let (job, Variant { backend, tile, params }) = (&plan.jobs[plan.points[point].job], sweep.variant(point));
+        Self {
+            job: job.name.as_str().into(),
+            backend: backend.into(),
+            precision: problem.precision.to_string(),
+            m: problem.size.m,
+            n: problem.size.n,
+            k: problem.size.k,
+            tile: tile.map(|tile| tile.to_string()).unwrap_or_default(),
+            layout: problem.layout.to_string(),
+            transpose: problem.transpose.to_string(),
+            alpha: Real(problem.alpha),
+            beta: Real(problem.beta),
+            batch: problem.batch,
+            pad: problem.pad,
+            output: problem.output.to_string(),
+            input: problem.inputs.to_string().into(),
+            seed: problem.seed,
+            params: params.to_string().into(),
+            placement: "any".into(),
+            calls: 1,
+            baseline: job.baseline.clone().unwrap_or_default().into(),
+            tolerance: settings.tolerance.map(|tolerance| tolerance.to_string()).unwrap_or_default(),
+            cache: settings.timing.cache.to_string(),
+            host: sweep.machine.host.as_str().into(),
+            runner_version: concat!("v", env!("CARGO_PKG_VERSION")).into(),
+            job_hash: plan.job_hash.clone(),
+            point_id: plan.point_id(plan.points[point]),
+            ..Self::default()
+        }
+    }
+
+    pub fn new(sweep: &Sweep, Finished { slot, outcome, attempt }: &Finished) -> Self {
+        let mut row = Self {
+            status: outcome.status,
+            diagnosis: outcome.diagnosis,
+            message: one_line(&outcome.message),
+            transfer_ms: outcome.transfer_ms.and_then(|ms| Real::of(ms, 4)),
+            reference_ms: attempt.as_ref().and_then(|attempt| Real::of(attempt.reference.as_secs_f64() * 1e3, 4)),
+            registers: outcome.resources.map(|resources| resources.registers),
+            shared_bytes: outcome.resources.map(|resources| resources.shared_bytes),
+            started_at: humantime::format_rfc3339_millis(
+                attempt.as_ref().map_or(SystemTime::now(), |it| it.started_at),
+            )
+            .to_string(),
+            ..Self::asked(sweep, *slot)
+        };
+        row.set_place(sweep, *slot, attempt.as_ref().map(|attempt| attempt.device));
+        outcome.norms.inspect(|norms| row.set_norms(norms));
+        outcome.times.inspect(|times| row.set_times(sweep, *slot, times));
+        row
+    }
+
+    /// Where it ran, and as which kernel.
+    fn set_place(&mut self, sweep: &Sweep, slot: Slot, index: Option<usize>) {
+        let Some(device) = sweep.pools[slot.pool].get(index.unwrap_or(0)) else { return };
+        self.device = device.model.as_str().into();
+        let recipe = index.and_then(|_| sweep.assess(slot).ok());
+        if let Some(gpu) = &device.gpu {
+            let libraries = &sweep.machine.libraries;
+            let version = |library: &Result<Found, Missing>| {
+                library.as_ref().map(|found| found.version.clone()).unwrap_or_default()
+            };
+            let is_cublas = sweep.backend(slot.point).platform() == Platform::Cublas;
+            self.driver = version(&libraries.driver);
+            self.library = version(if is_cublas { &libraries.cublas } else { &libraries.nvrtc });
+            self.device_uuid = index.map(|_| gpu.uuid.clone()).unwrap_or_default();
+            self.device_bytes =
+                recipe.as_ref().and_then(|recipe| recipe.memory(sweep.problem(slot.point)).0.try_into().ok());
+        }
+        if let Some(recipe) = recipe {
+            self.tile = recipe.tile.map(|tile| tile.to_string()).unwrap_or_default();
+            self.source_hash =
+                recipe.builds.first().map(|build| format!("s{:016x}", build.source_hash())).unwrap_or_default();
+            self.kernel = recipe.kernel.into();
+        }
+    }
+
+    fn set_norms(&mut self, norms: &Norms) {
+        [self.l2_error, self.rel_l2_error, self.max_abs_error, self.sum_abs_error, self.mean_abs_error] =
+            [norms.l2, norms.rel_l2, norms.max_abs, norms.sum_abs, norms.mean_abs].map(|norm| Real::of(norm, 7));
+        self.mismatches = Some(norms.mismatches);
+        self.error_ratio = Real::of(norms.error_ratio, 4);
+        self.checked_pct = Real::of(norms.checked_pct, 6);
+    }
+
+    fn set_times(&mut self, sweep: &Sweep, slot: Slot, times: &Times) {
+        let problem = sweep.problem(slot.point);
+        let gflops = problem.flops() / times.median_ms / 1e6;
+        let is_baseline = sweep.baselines[slot.point] == Some(slot.point);
+        [self.time_ms, self.time_min_ms, self.gflops] = [times.median_ms, times.min_ms, gflops].map(|x| Real::of(x, 6));
+        self.speedup =
+            if is_baseline { Some(Real(1.0)) } else { times.speedup.and_then(|speedup| Real::of(speedup, 4)) };
+        self.noise_pct = times.noise_pct.and_then(|noise| Real::of(noise, 3));
+        (self.samples, self.timer) = (Some(times.samples), Some(times.timer));
+        let peak = sweep.roomiest(slot.pool).and_then(|device| device.peak_gflops(problem.precision));
+        self.peak_pct = peak.and_then(|peak| Real::of(100.0 * gflops / peak, 3));
+    }
+}

@@ -1,0 +1,101 @@
+//! A child process of the runner, which never outlives its handle.
+
+use std::io::{self, ErrorKind};
+use std::process;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::cuda::cublas;
+use crate::host::channel::Channel;
+use crate::host::linux;
+use crate::worker::protocol::Role;
+
+/// How long a child may take to go. Giving back a large GPU's memory takes seconds.
+const FAREWELL: Duration = Duration::from_secs(30);
+
+/// Why a child gave no answer. Either way it is gone afterwards.
+#[derive(Debug, thiserror::Error)]
+pub enum Silence {
+    #[error("gave no answer in {}", humantime::format_duration(*.0))]
+    Late(Duration),
+    #[error("{0}")]
+    Ended(String),
+}
+
+pub struct Child {
+    process: process::Child,
+    channel: Channel,
+}
+
+impl Child {
+    /// The child dies with the thread that calls this. With `gpu`, a UUID, it sees no other.
+    pub fn spawn(role: &Role, gpu: Option<&str>) -> Result<Self, Silence> {
+        let mut command = linux::own_command();
+        command.arg("worker").arg(process::id().to_string()).envs(gpu.map(|uuid| ("CUDA_VISIBLE_DEVICES", uuid)));
+        for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(cublas::changes_arithmetic)) {
+            command.env_remove(name);
+        }
+        let (process, stream) =
+            linux::spawn_connected(command).map_err(|error| Silence::Ended(format!("did not start: {error}")))?;
+        let mut child = Self { process, channel: Channel::new(stream) };
+        child.send(role).map(|()| child)
+    }
+
+    /// Starts a child for one question.
+    pub fn ask<T: DeserializeOwned>(role: &Role, gpu: Option<&str>, patience: Duration) -> Result<T, Silence> {
+        Self::spawn(role, gpu)?.receive(patience)
+    }
+
+    pub fn send(&mut self, message: &impl Serialize) -> Result<(), Silence> {
+        let patience = Duration::from_secs(120);
+        self.channel
+            .set_patience(patience)
+            .and_then(|()| self.channel.send(message))
+            .map_err(|error| self.lost(&error, patience))
+    }
+
+    pub fn receive<T: DeserializeOwned>(&mut self, patience: Duration) -> Result<T, Silence> {
+        self.channel
+            .set_patience(patience)
+            .and_then(|()| self.channel.receive())
+            .map_err(|error| self.lost(&error, patience))
+    }
+
+    /// Lets the child end by itself, so that a profiler attached to it can report.
+    pub fn dismiss(mut self) {
+        self.channel.hang_up();
+        self.wait(FAREWELL);
+    }
+
+    fn lost(&mut self, error: &io::Error, patience: Duration) -> Silence {
+        if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) {
+            return Silence::Late(patience);
+        }
+        Silence::Ended(
+            self.wait(FAREWELL).map_or(format!("stopped talking: {error}"), |status| format!("ended with {status}")),
+        )
+    }
+
+    /// Never blocks for good: a process stuck in a broken driver cannot even be killed.
+    fn wait(&mut self, patience: Duration) -> Option<process::ExitStatus> {
+        let start = Instant::now();
+        loop {
+            match self.process.try_wait() {
+                Ok(None) if start.elapsed() < patience => sleep((start.elapsed() / 16).max(Duration::from_micros(200))),
+                status => return status.ok().flatten(),
+            }
+        }
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        if self.wait(Duration::ZERO).is_none() {
+            linux::kill_group(&self.process);
+            self.wait(FAREWELL);
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! Builds kernels, each once, in child processes.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Once, OnceLock};
+use std::time::{Duration, Instant};
+
+use parking_lot::{Mutex, RwLock};
+
+use super::child::Child;
+use crate::cuda::{Binary, Build, Cache, Target};
+use crate::outcome::Trouble;
+use crate::worker::protocol::Role;
+
+const PATIENCE: Duration = Duration::from_secs(600);
+
+type Built = Result<Arc<Binary>, Trouble>;
+
+pub struct Compiler {
+    cache: Option<Cache>,
+    built: Mutex<HashMap<u128, Arc<OnceLock<Built>>>>,
+    cache_warning: Once,
+}
+
+impl Default for Compiler {
+    fn default() -> Self {
+        Self { cache: Cache::locate(), built: Mutex::default(), cache_warning: Once::new() }
+    }
+}
+
+impl Compiler {
+    /// Builds on this thread, or waits for the thread that already does. Compiling takes a share of `cores`.
+    pub fn get(&self, build: &Build, target: &Target, cores: &RwLock<()>) -> Built {
+        let key = build.key(target);
+        let entry = self.built.lock().entry(key).or_default().clone();
+        let cached = || self.cache.as_ref()?.get(key);
+        entry.get_or_init(|| cached().map_or_else(|| self.compile(key, build, target, cores), Ok).map(Arc::new)).clone()
+    }
+
+    fn compile(&self, key: u128, build: &Build, target: &Target, cores: &RwLock<()>) -> Result<Binary, Trouble> {
+        let (_cores, start) = (cores.read(), Instant::now());
+        let binary =
+            Child::ask::<Result<Binary, Trouble>>(&Role::Compile(build.clone(), target.clone()), None, PATIENCE)
+                .map_err(|silence| Trouble::Compile(format!("the compiler {silence}")))??;
+        tracing::debug!("compiled {} {} in {:.1?}", build.source, build.options().join(" "), start.elapsed());
+        if let Some(cache) = &self.cache
+            && let Err(error) = cache.put(key, &binary)
+        {
+            let folder = cache.folder().display();
+            self.cache_warning.call_once(|| {
+                tracing::warn!("cannot keep compiled kernels in {folder}: {error}. Set RUNNER_CACHE_DIR")
+            });
+        }
+        Ok(binary)
+    }
+}

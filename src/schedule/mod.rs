@@ -1,0 +1,147 @@
+//! Runs a sweep: references and builds ahead of the devices, and one supervised worker on each.
+//!
+//! The threads here only ever report. Whoever reads the reports may end the process at any moment,
+//! and the children end with it.
+
+mod board;
+mod budget;
+mod child;
+mod compiler;
+mod references;
+mod supervisor;
+mod survey;
+mod sweep;
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::thread;
+use std::time::{Duration, SystemTime};
+
+use parking_lot::{Mutex, RwLock};
+
+pub use survey::survey;
+pub use sweep::{Slot, Sweep};
+
+use crate::cuda::{Build, Target};
+use crate::gemm::Bytes;
+use crate::outcome::{Outcome, Trouble};
+use board::{Board, Group};
+use budget::Budget;
+use compiler::Compiler;
+use supervisor::Supervisor;
+
+/// References computed at once. Each spreads over rayon's pool; several keep it busy when they are small.
+const PREPARERS: usize = 3;
+
+pub enum Event {
+    Finished(Box<Finished>),
+    /// A thread of the runner panicked, so the sweep may never end.
+    Broken,
+}
+
+pub struct Finished {
+    pub slot: Slot,
+    pub outcome: Outcome,
+    /// None if the point never reached a device.
+    pub attempt: Option<Attempt>,
+}
+
+pub struct Attempt {
+    /// Its index in the slot's pool.
+    pub device: usize,
+    pub started_at: SystemTime,
+    pub reference: Duration,
+}
+
+impl Finished {
+    fn untried(slot: Slot, trouble: Trouble) -> Self {
+        Self { slot, outcome: trouble.into(), attempt: None }
+    }
+}
+
+struct Shared {
+    sweep: Arc<Sweep>,
+    board: Board,
+    budget: Arc<Budget>,
+    compiler: Compiler,
+    /// References and compilers share the cores. A CPU point has them to itself.
+    cores: RwLock<()>,
+    events: SyncSender<Event>,
+}
+
+impl Shared {
+    fn report(&self, finished: Finished) {
+        self.events.send(Event::Finished(Box::new(finished))).ok();
+    }
+}
+
+/// Starts the sweep. There is one `Finished` for each slot, and the events end when the workers have gone.
+pub fn start(sweep: Arc<Sweep>) -> Receiver<Event> {
+    let (events, receiver) = sync_channel(256);
+    spawn(events.clone(), move || {
+        let (groups, builds) = sort_out(&sweep, &events);
+        let board = Board::new(groups, sweep.pools.iter().map(Vec::len));
+        let budget = Budget::new(Bytes(sweep.machine.cpu.memory.0 / 2));
+        launch(
+            &Arc::new(Shared { sweep, board, budget, compiler: Compiler::default(), cores: RwLock::new(()), events }),
+            builds,
+        );
+    });
+    receiver
+}
+
+fn spawn(events: SyncSender<Event>, work: impl FnOnce() + Send + 'static) {
+    thread::spawn(move || catch_unwind(AssertUnwindSafe(work)).map_err(|_| events.send(Event::Broken).is_ok()));
+}
+
+/// Reports the slots that cannot run. Groups the rest by reference, and lists their builds in order of need.
+fn sort_out(sweep: &Sweep, events: &SyncSender<Event>) -> (Vec<Group>, VecDeque<(Build, Target)>) {
+    let (mut groups, mut indices) = (Vec::<Group>::new(), HashMap::new());
+    let (mut builds, mut seen) = (VecDeque::new(), HashSet::new());
+    for slot in sweep.slots() {
+        let recipe = match sweep.assess(slot) {
+            Ok(recipe) => recipe,
+            Err(reason) => {
+                events.send(Event::Finished(Box::new(Finished::untried(slot, Trouble::Skip(reason))))).ok();
+                continue;
+            }
+        };
+        let key = (sweep.plan.points[slot.point].problem, sweep.settings(slot.point).coverage);
+        let index = *indices.entry(key).or_insert_with(|| {
+            groups.push(Group { points: vec![Vec::new(); sweep.pools.len()], memory: Bytes(0) });
+            groups.len() - 1
+        });
+        let group = &mut groups[index];
+        group.points[slot.pool].push(slot.point);
+        group.memory = group.memory.max(sweep.host_memory(slot, &recipe).into_iter().sum());
+        for build in recipe.builds.into_iter().filter(|build| seen.insert((build.clone(), slot.pool))) {
+            builds.extend(sweep.target(&sweep.pools[slot.pool][0]).map(|target| (build, target)));
+        }
+    }
+    for points in groups.iter_mut().flat_map(|group| &mut group.points) {
+        points.sort_by_key(|&point| sweep.baselines[point] != Some(point));
+    }
+    (groups, builds)
+}
+
+fn launch(shared: &Arc<Shared>, builds: VecDeque<(Build, Target)>) {
+    let run = |work: Box<dyn FnOnce(&Shared) + Send>| {
+        let shared = shared.clone();
+        spawn(shared.events.clone(), move || work(&shared));
+    };
+    for (pool, devices) in shared.sweep.pools.iter().enumerate().filter(|&(pool, _)| shared.board.has_work(pool)) {
+        (0..devices.len()).for_each(|index| run(Box::new(move |shared| Supervisor::new(shared, pool, index).serve())));
+    }
+    (0..PREPARERS).for_each(|_| run(Box::new(references::prepare_all)));
+    let compilers = builds.len().min(shared.sweep.machine.threads);
+    for builds in std::iter::repeat_n(Arc::new(Mutex::new(builds)), compilers) {
+        run(Box::new(move |shared| {
+            for (build, target) in std::iter::from_fn(|| builds.lock().pop_front()) {
+                // An error is kept with the build, for the points that need it.
+                shared.compiler.get(&build, &target, &shared.cores).ok();
+            }
+        }));
+    }
+}

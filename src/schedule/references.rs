@@ -1,0 +1,44 @@
+//! Prepares inputs and references ahead of the devices.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::board::Group;
+use super::budget::Lease;
+use super::{Finished, Shared, Slot};
+use crate::host::linux::SharedMemory;
+use crate::outcome::Trouble;
+use crate::verify::{prepare, prepared_size};
+
+/// A prepared problem. Its memory goes back when the last task that needs it is done.
+pub struct Reference {
+    pub memory: SharedMemory,
+    pub took: Duration,
+    _lease: Lease,
+}
+
+pub fn prepare_all(shared: &Shared) {
+    while let Some(group) = shared.board.claim() {
+        let reference = compute(shared, &group).inspect_err(|trouble| {
+            for (pool, points) in group.points.iter().enumerate() {
+                points
+                    .iter()
+                    .for_each(|&point| shared.report(Finished::untried(Slot { point, pool }, trouble.clone())));
+            }
+        });
+        shared.board.post(group, reference.ok().map(Arc::new));
+    }
+}
+
+fn compute(shared: &Shared, group: &Group) -> Result<Reference, Trouble> {
+    let point = *group.points.iter().flatten().next().expect("a group has a point");
+    let (problem, coverage) = (shared.sweep.problem(point), shared.sweep.settings(point).coverage);
+    let lease = shared.budget.lease(group.memory);
+    let _cores = shared.cores.read();
+    let (size, start) = (prepared_size(problem, coverage), Instant::now());
+    let (memory, verdict) = SharedMemory::new(size, |block| prepare(problem, coverage, block))
+        .map_err(|error| Trouble::Skip(format!("the inputs and the reference need {size} of host memory: {error}")))?;
+    let took = start.elapsed();
+    tracing::debug!("reference for {} {} in {took:.1?}", problem.precision, problem.size);
+    verdict.map(|()| Reference { memory, took, _lease: lease }).map_err(Trouble::Skip)
+}

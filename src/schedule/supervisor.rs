@@ -1,0 +1,203 @@
+//! Feeds one device's worker, one point at a time, and replaces it when it crashes or hangs.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use super::board::Task;
+use super::child::{Child, Silence};
+use super::{Attempt, Finished, Shared, Slot};
+use crate::cuda::{Binary, Build, support_build};
+use crate::device::Device;
+use crate::gemm::Problem;
+use crate::outcome::{Outcome, Status, Trouble};
+use crate::worker::protocol::{Entrant, Opening, Order, Reply, Role, Setup};
+
+/// For a worker to open its device and run a first kernel.
+const STARTUP: Duration = Duration::from_secs(60);
+
+/// The timeout of a launch where the job sets none: room for the slowest sensible kernel.
+fn default_timeout(problem: &Problem, device: &Device) -> Duration {
+    let (least, flops_per_s) = if device.gpu.is_some() { (10.0, 1e10) } else { (30.0, 2e7) };
+    Duration::from_secs((least + problem.flops() / flops_per_s).min(1e7) as u64)
+}
+
+/// For all else that a worker does between two messages, such as loading, copying and comparing.
+fn housekeeping(problem: &Problem) -> Duration {
+    Duration::from_secs(60 + (problem.bytes().0 >> 24) as u64)
+}
+
+struct Worker {
+    child: Child,
+    /// Whether it has been told the current task's problem.
+    is_open: bool,
+}
+
+pub struct Supervisor<'a> {
+    shared: &'a Shared,
+    pool: usize,
+    index: usize,
+    device: &'a Device,
+    worker: Option<Worker>,
+    /// Why the device takes no more points.
+    retired: Option<String>,
+}
+
+impl<'a> Supervisor<'a> {
+    pub fn new(shared: &'a Shared, pool: usize, index: usize) -> Self {
+        Self { shared, pool, index, device: &shared.sweep.pools[pool][index], worker: None, retired: None }
+    }
+
+    pub fn serve(mut self) {
+        let board = &self.shared.board;
+        // A context takes a while, and the first reference is not ready yet.
+        self.revive();
+        while let Some(mut task) = board.take(self.pool, self.index) {
+            self.work_through(&mut task);
+            self.worker = self.worker.take().and_then(|mut worker| {
+                let is_alive = !std::mem::take(&mut worker.is_open) || worker.child.send(&None::<Order>).is_ok();
+                is_alive.then_some(worker)
+            });
+            board.give_back(self.pool, task);
+        }
+        if let Some(worker) = self.worker {
+            worker.child.dismiss();
+        }
+    }
+
+    /// Leaves in the task what another device should try.
+    fn work_through(&mut self, task: &mut Task) {
+        let (sweep, board) = (&self.shared.sweep, &self.shared.board);
+        while let Some(&point) = task.points.front() {
+            self.revive();
+            let (slot, started_at) = (Slot { point, pool: self.pool }, SystemTime::now());
+            let (mut outcome, trouble) =
+                self.run(slot, task).unwrap_or_else(|trouble| (Outcome::default(), Some(trouble)));
+            if self.retired.is_some() || matches!(trouble, Some(Trouble::NoRoom { .. })) {
+                task.refused_by.push(self.index);
+                if board.has_taker(self.pool, task) {
+                    return;
+                }
+                task.refused_by.pop();
+            }
+            if let Some(trouble) = trouble {
+                outcome = outcome.with(trouble);
+            }
+            if outcome.status == Status::Pass && sweep.baselines[point] == Some(point) {
+                task.passed.push(point);
+            }
+            let attempt = Attempt { device: self.index, started_at, reference: task.reference.took };
+            self.shared.report(Finished { slot, outcome, attempt: Some(attempt) });
+            task.points.pop_front();
+        }
+    }
+
+    /// Starts a worker if there is none. That is also the check of a device after a crash or a kill.
+    fn revive(&mut self) {
+        if self.worker.is_some() || self.retired.is_some() {
+            return;
+        }
+        // The second try is for a driver that is still clearing up after the last worker.
+        let again = |_| {
+            std::thread::sleep(Duration::from_secs(1));
+            self.start()
+        };
+        match self.start().or_else(again) {
+            Ok(child) => self.worker = Some(Worker { child, is_open: false }),
+            Err(trouble) => {
+                let uuid = self.device.gpu.as_ref().map(|gpu| format!(" ({})", gpu.uuid)).unwrap_or_default();
+                let reason = format!("{}{uuid} does not work and is retired: {trouble}", self.device.model);
+                tracing::error!("{reason}");
+                self.retired = Some(reason);
+                self.shared.board.retire(self.pool, self.index);
+            }
+        }
+    }
+
+    fn start(&self) -> Result<Child, Trouble> {
+        let machine = &self.shared.sweep.machine;
+        let setup =
+            Setup { device: self.device.clone(), libraries: machine.libraries.clone(), threads: machine.threads };
+        let uuid = self.device.gpu.as_ref().map(|gpu| gpu.uuid.as_str());
+        let mut child = Child::spawn(&Role::Work(Box::new(setup)), uuid).map_err(crashed)?;
+        if uuid.is_some() {
+            // If this fails, the worker has already given up, and its answer says why.
+            child.send(&self.build(&support_build())?).ok();
+        }
+        child.receive::<Result<(), Trouble>>(STARTUP).map_err(crashed)?.map(|()| child)
+    }
+
+    fn build(&self, build: &Build) -> Result<Arc<Binary>, Trouble> {
+        let target = self.shared.sweep.target(self.device).ok_or_else(|| Trouble::Skip("no compiler".into()))?;
+        self.shared.compiler.get(build, &target, &self.shared.cores)
+    }
+
+    fn entrant(&self, point: usize) -> Result<Entrant, Trouble> {
+        let recipe = self.shared.sweep.assess(Slot { point, pool: self.pool }).map_err(Trouble::Skip)?;
+        let binaries = recipe.builds.iter().map(|build| self.build(build)).collect::<Result<_, _>>()?;
+        Ok(Entrant { variant: self.shared.sweep.variant(point).clone(), binaries })
+    }
+
+    /// A worker that crashed, hung or met an error is dropped: CUDA does not recover within a process.
+    fn run(&mut self, Slot { point, .. }: Slot, task: &Task) -> Result<(Outcome, Option<Trouble>), Trouble> {
+        let sweep = &self.shared.sweep;
+        let (problem, settings) = (sweep.problem(point), *sweep.settings(point));
+        let baseline = sweep.baselines[point].filter(|baseline| task.passed.contains(baseline));
+        let order = Order {
+            point: self.entrant(point)?,
+            baseline: baseline.map(|point| self.entrant(point)).transpose()?,
+            settings,
+        };
+        let mut worker = self.worker.take().ok_or_else(|| Trouble::Error(self.retired.clone().unwrap_or_default()))?;
+        let _cores = self.device.gpu.is_none().then(|| self.shared.cores.write());
+        tracing::debug!(
+            "starting {} {} {} on {}",
+            order.point.variant.backend,
+            problem.precision,
+            problem.size,
+            self.device.model
+        );
+        if !std::mem::replace(&mut worker.is_open, true) {
+            let opening = Opening {
+                problem: problem.clone(),
+                coverage: settings.coverage,
+                prepared: task.reference.memory.path(),
+            };
+            worker.child.send(&opening).map_err(crashed)?;
+        }
+        worker.child.send(&Some(order)).map_err(crashed)?;
+        let timeout = settings.timeout.unwrap_or_else(|| default_timeout(problem, self.device));
+        let (outcome, trouble) = await_result(&mut worker.child, timeout, housekeeping(problem))?;
+        if matches!(trouble, None | Some(Trouble::Skip(_) | Trouble::NoRoom { .. } | Trouble::Fail(..))) {
+            self.worker = Some(worker);
+        }
+        Ok((outcome, trouble))
+    }
+}
+
+fn crashed(silence: Silence) -> Trouble {
+    let message = format!("the worker {silence}");
+    if let Silence::Late(_) = silence { Trouble::Timeout(message) } else { Trouble::Crash(None, message) }
+}
+
+fn await_result(
+    child: &mut Child,
+    timeout: Duration,
+    housekeeping: Duration,
+) -> Result<(Outcome, Option<Trouble>), Trouble> {
+    let mut launch_patience = None;
+    loop {
+        launch_patience = match child.receive(launch_patience.unwrap_or(housekeeping)) {
+            // A burst also flushes caches and restores C.
+            Ok(Reply::Launching { is_burst }) => Some(timeout + Duration::from_secs(is_burst.into())),
+            Ok(Reply::Returned) => None,
+            Ok(Reply::Done(outcome, trouble)) => return Ok((*outcome, trouble)),
+            Err(Silence::Late(_)) if launch_patience.is_some() => {
+                let timeout = humantime::format_duration(timeout);
+                return Err(Trouble::Timeout(format!(
+                    "a launch did not end within {timeout}. If it is only slow, raise `timeout`"
+                )));
+            }
+            Err(silence) => return Err(crashed(silence)),
+        };
+    }
+}

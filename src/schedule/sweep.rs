@@ -1,0 +1,119 @@
+//! A plan on a machine: which rows there are, and which of them can run.
+
+use crate::backend::{Backend, Platform, Recipe, Registry, Request};
+use crate::cuda::Target;
+use crate::device::{Device, Machine, Missing};
+use crate::gemm::{Bytes, Problem, Settings, Variant};
+use crate::plan::Plan;
+use crate::verify::{Examiner, prepared_size};
+
+/// A row to be: a point on a pool. Slots sort in plan order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Slot {
+    pub point: usize,
+    pub pool: usize,
+}
+
+pub struct Sweep {
+    pub plan: Plan,
+    pub machine: Machine,
+    pub registry: Registry,
+    /// Devices of one model share out their rows. The CPU comes first; with no GPU an empty pool stands in.
+    pub pools: Vec<Vec<Device>>,
+    /// For each point.
+    pub baselines: Vec<Option<usize>>,
+}
+
+impl Sweep {
+    pub fn new(plan: Plan, machine: Machine, registry: Registry) -> Self {
+        let mut pools = vec![vec![machine.cpu.clone()]];
+        for device in &machine.gpus {
+            match pools[1..].iter_mut().find(|pool| pool[0].model == device.model) {
+                Some(pool) => pool.push(device.clone()),
+                None => pools.push(vec![device.clone()]),
+            }
+        }
+        pools.resize(pools.len().max(2), Vec::new());
+        Self { baselines: plan.baselines(), plan, machine, registry, pools }
+    }
+
+    pub fn problem(&self, point: usize) -> &Problem {
+        &self.plan.problems[self.plan.points[point].problem]
+    }
+
+    pub fn variant(&self, point: usize) -> &Variant {
+        &self.plan.variants[self.plan.points[point].variant]
+    }
+
+    pub fn settings(&self, point: usize) -> &Settings {
+        &self.plan.jobs[self.plan.points[point].job].settings
+    }
+
+    pub fn backend(&self, point: usize) -> &dyn Backend {
+        self.registry.of(self.variant(point))
+    }
+
+    pub fn is_on_cpu(&self, point: usize) -> bool {
+        self.backend(point).platform() == Platform::Cpu
+    }
+
+    pub fn slots(&self) -> impl Iterator<Item = Slot> {
+        (0..self.plan.points.len()).flat_map(|point| {
+            if self.is_on_cpu(point) { 0..1 } else { 1..self.pools.len() }.map(move |pool| Slot { point, pool })
+        })
+    }
+
+    /// The device that decides whether a pool can run a point.
+    pub fn roomiest(&self, pool: usize) -> Option<&Device> {
+        self.pools[pool].iter().max_by_key(|device| device.memory)
+    }
+
+    /// What a device's kernels are compiled for.
+    pub fn target(&self, device: &Device) -> Option<Target> {
+        Some(Target { capability: device.gpu.as_ref()?.capability, nvrtc: self.machine.libraries.nvrtc.clone().ok()? })
+    }
+
+    /// What the machine lacks for a platform.
+    pub fn lack(&self, platform: Platform) -> Option<Missing> {
+        let libraries = &self.machine.libraries;
+        let needed = match platform {
+            Platform::Cpu => return None,
+            Platform::Cuda => &[&libraries.driver, &libraries.nvrtc][..],
+            Platform::Cublas => &[&libraries.driver, &libraries.nvrtc, &libraries.cublas],
+        };
+        let none = || self.machine.gpus.is_empty().then(|| Missing::new("no GPU", "See `runner devices`"));
+        needed.iter().find_map(|library| library.as_ref().err().cloned()).or_else(none)
+    }
+
+    /// The host memory of a slot: what the problem's points share, and what its own worker takes.
+    pub fn host_memory(&self, slot: Slot, recipe: &Recipe) -> [Bytes; 2] {
+        let problem = self.problem(slot.point);
+        let own = Examiner::memory(problem) + recipe.memory(problem) * usize::from(slot.pool == 0);
+        [prepared_size(problem, self.settings(slot.point).coverage), own]
+    }
+
+    /// How a slot would run, or why it is skipped.
+    pub fn assess(&self, slot: Slot) -> Result<Recipe, String> {
+        let (problem, backend) = (self.problem(slot.point), self.backend(slot.point));
+        if let Some(objection) =
+            problem.objection().or_else(|| self.lack(backend.platform()).map(|missing| missing.reason))
+        {
+            return Err(objection);
+        }
+        let device = self.roomiest(slot.pool).ok_or("no GPU")?;
+        let recipe = backend.recipe(Request { problem, variant: self.variant(slot.point), device })?;
+        let needed = recipe.memory(problem);
+        if device.gpu.is_some() && needed > device.memory {
+            return Err(format!("needs {needed} of the device's memory; it has {}", device.memory));
+        }
+        let on_host: Bytes = self.host_memory(slot, &recipe).into_iter().sum();
+        let usable = Bytes(self.machine.cpu.memory.0 / 10 * 9);
+        if on_host > usable {
+            let matrices = problem.bytes();
+            return Err(format!(
+                "needs {on_host} of host memory with its reference (the matrices are {matrices}); {usable} can be used here"
+            ));
+        }
+        Ok(recipe)
+    }
+}

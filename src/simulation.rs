@@ -1,0 +1,122 @@
+//! Simulated GPUs for the tests: real worker processes that multiply on the host. Not in release builds.
+//!
+//! `RUNNER_SIMULATION` names a folder. Each line of its file `devices` is a GPU: a model, its bytes
+//! of memory, and the milliseconds that a call takes. Workers append to its file `log`.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{env, fs, process, thread};
+
+use crate::backend::{Backend, Kernel, Platform, Recipe, Registry, Request};
+use crate::cuda::{self, Binary, Build, Context, Survey, SurveyRequest, Target};
+use crate::device::{Device, Found, Gpu, Libraries};
+use crate::gemm::{Bytes, Variant};
+use crate::outcome::Trouble;
+
+fn folder() -> Option<PathBuf> {
+    env::var_os("RUNNER_SIMULATION").map(PathBuf::from)
+}
+
+pub fn survey(request: SurveyRequest) -> Survey {
+    let Some(folder) = folder() else { return cuda::survey(request) };
+    let describe = |(index, line): (usize, &str)| {
+        let fields: Vec<&str> = line.split(' ').collect();
+        // The clock stands for the time of a call.
+        let gpu = Gpu { uuid: format!("SIM-{index}"), clock_mhz: fields[2].parse().unwrap(), ..Gpu::default() };
+        Device { model: fields[0].into(), memory: Bytes(fields[1].parse().unwrap()), gpu: Some(gpu) }
+    };
+    let gpus = fs::read_to_string(folder.join("devices")).unwrap().lines().enumerate().map(describe).collect();
+    let found = Ok(Found { path: folder, place: "the simulation".into(), version: "simulated".into() });
+    Survey { gpus, libraries: Libraries { driver: found.clone(), nvrtc: found.clone(), cublas: found } }
+}
+
+pub fn compile(build: &Build, target: &Target) -> Result<Binary, Trouble> {
+    if folder().is_some() { Ok(Binary::default()) } else { cuda::nvrtc::compile(build, target) }
+}
+
+/// The file whose presence means that a device has stopped working.
+fn tombstone(gpu: &Gpu) -> Option<PathBuf> {
+    Some(folder()?.join(format!("dead-{}", gpu.uuid)))
+}
+
+/// None for a real GPU.
+pub fn open(gpu: &Gpu) -> Option<Result<(), Trouble>> {
+    tombstone(gpu)
+        .map(|path| if path.exists() { Err(Trouble::Error("it has fallen off the bus".into())) } else { Ok(()) })
+}
+
+/// Logs `begin` now and `end` when dropped, with the device, the process and the point.
+struct Visit(String);
+
+impl Visit {
+    fn begin(Request { problem, variant, .. }: Request, gpu: &Gpu) -> Self {
+        let visit = Self(format!(
+            "{} {} {}/{}",
+            gpu.uuid,
+            process::id(),
+            problem.size,
+            variant.params.to_string().replace(' ', "/")
+        ));
+        visit.log("begin");
+        visit
+    }
+
+    fn log(&self, event: &str) {
+        let mut file = fs::File::options().create(true).append(true).open(folder().unwrap().join("log")).unwrap();
+        file.write_all(format!("{event} {}\n", self.0).as_bytes()).unwrap();
+    }
+}
+
+impl Drop for Visit {
+    fn drop(&mut self) {
+        self.log("end");
+    }
+}
+
+/// The backend `simulated`: `cpu-naive`, at the device's pace and with the fault that `FAULT` names.
+pub struct Simulated;
+
+impl Backend for Simulated {
+    fn name(&self) -> &str {
+        "simulated"
+    }
+
+    fn platform(&self) -> Platform {
+        Platform::Cuda
+    }
+
+    fn parameters(&self) -> Vec<String> {
+        vec!["FAULT".into(), "COPY".into()]
+    }
+
+    fn recipe(&self, _: Request) -> Result<Recipe, String> {
+        folder().map(|_| Recipe::default()).ok_or("the devices are real".into())
+    }
+
+    fn load<'a>(&self, request: Request, _: &[Arc<Binary>], _: Option<&'a Context>) -> Result<Kernel<'a>, Trouble> {
+        let (needed, free, gpu) = (request.problem.bytes(), request.device.memory, request.device.gpu.clone().unwrap());
+        if needed > free {
+            return Err(Trouble::NoRoom { needed, free });
+        }
+        let naive = Registry::new().of(&Variant::of("cpu-naive")).load(request, &[], None)?;
+        let (Kernel::Host(mut multiply), visit) = (naive, Visit::begin(request, &gpu)) else { unreachable!() };
+        let fault = request.variant.params.0.get("FAULT").cloned().unwrap_or_default();
+        Ok(Kernel::Host(Box::new(move |[a, b, c], scalars| {
+            let _lasts_as_long_as_the_kernel = &visit;
+            thread::sleep(Duration::from_secs_f64(gpu.clock_mhz / 1e3));
+            match fault.as_str() {
+                "stall" => thread::sleep(Duration::from_secs(60)),
+                "kill" | "break" => {
+                    if fault == "break" {
+                        fs::write(tombstone(&gpu).unwrap(), "").unwrap();
+                    }
+                    signal_hook::low_level::raise(signal_hook::consts::SIGKILL).unwrap();
+                }
+                "zeros" => c.fill(0),
+                _ => multiply([a, b, c], scalars),
+            }
+        })))
+    }
+}

@@ -1,0 +1,84 @@
+//! A bar with the time left on a terminal, and a plain line for each row elsewhere.
+
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressDrawTarget, ProgressStyle};
+
+use super::{BAR, is_terminal, problem_name, variant_name};
+use crate::gemm::rounded;
+use crate::outcome::Status;
+use crate::results::Row;
+use crate::schedule::{Finished, Slot, Sweep};
+
+pub struct Progress {
+    has_bar: bool,
+    start: Instant,
+    rows: usize,
+    done: usize,
+    /// For each pool, the guessed cost of its rows: those run, and those to come.
+    costs: Vec<[f64; 2]>,
+}
+
+/// A rough cost in seconds. Only ratios matter: the pace comes from the rows that have run.
+fn cost(sweep: &Sweep, slot: Slot) -> f64 {
+    0.1 + 8.0 * sweep.problem(slot.point).flops().min(1e14) / if slot.pool == 0 { 2e10 } else { 2e13 }
+}
+
+impl Progress {
+    pub fn new(sweep: &Sweep) -> Self {
+        let (mut rows, mut costs) = (0, vec![[0.0; 2]; sweep.pools.len()]);
+        for slot in sweep.slots() {
+            rows += 1;
+            costs[slot.pool][1] += cost(sweep, slot);
+        }
+        let has_bar = is_terminal() && tracing::enabled!(tracing::Level::INFO);
+        if has_bar {
+            BAR.set_style(
+                ProgressStyle::with_template("{bar:30} {pos}/{len} {wide_msg}").expect("the template is well formed"),
+            );
+            BAR.set_length(rows as u64);
+            BAR.set_draw_target(ProgressDrawTarget::stderr());
+        }
+        Self { has_bar, start: Instant::now(), rows, done: 0, costs }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// Pools work side by side, so the one with the most left decides.
+    fn time_left(&self) -> Option<Duration> {
+        let shares = self.costs.iter().filter(|[run, _]| *run > 0.0).map(|[run, to_come]| to_come.max(0.0) / run);
+        shares
+            .reduce(f64::max)
+            .map(|share| Duration::from_secs((self.start.elapsed().as_secs_f64() * share).ceil() as u64))
+    }
+
+    pub fn advance(&mut self, sweep: &Sweep, finished: &Finished, row: &Row) {
+        let (cost, [run, to_come]) = (cost(sweep, finished.slot), &mut self.costs[finished.slot.pool]);
+        *to_come -= cost;
+        *run += if finished.attempt.is_some() { cost } else { 0.0 };
+        self.done += 1;
+        let result = match row.time_ms.zip(row.gflops) {
+            Some((ms, gflops)) => format!("{} ms, {} GFLOP/s", rounded(ms.0, 4), rounded(gflops.0, 4)),
+            None => row.message.0.clone(),
+        };
+        let line = format!("{} {}: {}, {result}", variant_name(row), problem_name(row), row.status);
+        match row.status {
+            status if status.is_bad() => tracing::warn!("[{}/{}] {line}", self.done, self.rows),
+            Status::Pass if !self.has_bar => tracing::info!("[{}/{}] {line}", self.done, self.rows),
+            _ => tracing::debug!("[{}/{}] {line}", self.done, self.rows),
+        }
+        if self.has_bar {
+            let left = self.time_left().map(|left| format!("about {} left  ", humantime::format_duration(left)));
+            BAR.set_message(left.unwrap_or_default() + &line);
+            BAR.set_position(self.done as u64);
+        }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        BAR.finish_and_clear();
+    }
+}

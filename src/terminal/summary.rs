@@ -1,0 +1,165 @@
+//! The closing tables: the fastest backend for each size and precision, then what did not pass.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use super::{Table, count, problem_name, variant_name};
+use crate::gemm::rounded;
+use crate::outcome::Status;
+use crate::results::{Real, Row};
+
+/// Lines of each part. The CSV has the rest.
+const MOST_LINES: usize = 100;
+
+/// Rows that did not pass for the same reason.
+struct Alike {
+    smallest: Row,
+    count: usize,
+    backends: Vec<String>,
+}
+
+#[derive(Default)]
+pub struct Summary {
+    statuses: BTreeMap<Status, usize>,
+    best: Vec<Row>,
+    has_more_best: bool,
+    troubles: Vec<(String, Alike)>,
+    unlisted_troubles: usize,
+}
+
+/// What makes rows alike. Skips are alike across backends, and whatever their numbers.
+fn reason(row: &Row) -> String {
+    match row.status {
+        Status::Skipped => row.message.0.split(' ').filter(|word| word.chars().all(char::is_lowercase)).collect(),
+        _ => format!("{} {:?} {} {}", row.status, row.diagnosis, row.job.0, row.backend.0),
+    }
+}
+
+fn work(row: &Row) -> f64 {
+    row.m as f64 * row.n as f64 * row.k as f64 * row.batch as f64
+}
+
+impl Summary {
+    pub fn add(&mut self, row: &Row) {
+        *self.statuses.entry(row.status).or_default() += 1;
+        if row.status == Status::Pass { self.add_pass(row) } else { self.add_trouble(row) }
+    }
+
+    fn add_pass(&mut self, row: &Row) {
+        match self.best.iter().position(|best| best.size() == row.size() && best.precision == row.precision) {
+            Some(at) if row.gflops > self.best[at].gflops => self.best[at] = row.clone(),
+            Some(_) => {}
+            None if self.best.len() < MOST_LINES => self.best.push(row.clone()),
+            None => self.has_more_best = true,
+        }
+    }
+
+    fn add_trouble(&mut self, row: &Row) {
+        let reason = reason(row);
+        // Skips never crowd out a failure.
+        let listed =
+            self.troubles.iter().filter(|(_, alike)| alike.smallest.status.is_bad() == row.status.is_bad()).count();
+        match self.troubles.iter_mut().find(|(known, _)| *known == reason) {
+            Some((_, alike)) => {
+                alike.count += 1;
+                if !alike.backends.contains(&row.backend.0) {
+                    alike.backends.push(row.backend.0.clone());
+                }
+                if work(row) < work(&alike.smallest) {
+                    alike.smallest = row.clone();
+                }
+            }
+            None if listed < MOST_LINES => {
+                self.troubles
+                    .push((reason, Alike { smallest: row.clone(), count: 1, backends: vec![row.backend.0.clone()] }));
+            }
+            None => self.unlisted_troubles += 1,
+        }
+    }
+
+    pub fn has(&self, wanted: impl Fn(Status) -> bool) -> bool {
+        self.statuses.keys().any(|&status| wanted(status))
+    }
+
+    /// "12 pass, 1 fail, 3 skipped"
+    pub fn totals(&self) -> String {
+        let totals: Vec<String> = self.statuses.iter().map(|(status, count)| format!("{count} {status}")).collect();
+        if totals.is_empty() { "no rows".into() } else { totals.join(", ") }
+    }
+
+    /// The fastest row of each size and precision.
+    pub fn best(&self) -> impl fmt::Display {
+        fmt::from_fn(|f| {
+            if self.best.is_empty() {
+                return Ok(());
+            }
+            let mut table = Table::new(&[
+                "size",
+                "precision",
+                "best backend",
+                "tile",
+                ">ms",
+                ">GFLOP/s",
+                ">speedup",
+                ">rel. error",
+            ]);
+            for row in &self.best {
+                let cell =
+                    |value: Option<Real>, digits| value.map(|value| rounded(value.0, digits)).unwrap_or_default();
+                table.push([
+                    row.size().to_string(),
+                    row.precision.clone(),
+                    row.backend.0.clone(),
+                    format!("{} {}", row.tile, row.params.0).trim().into(),
+                    cell(row.time_ms, 4),
+                    cell(row.gflops, 4),
+                    row.speedup.map(|speedup| format!("{:.2}", speedup.0)).unwrap_or_default(),
+                    row.rel_l2_error
+                        .map(|error| if error.0 == 0.0 { "0".into() } else { format!("{:.1e}", error.0) })
+                        .unwrap_or_default(),
+                ]);
+            }
+            writeln!(f, "{table}{}", if self.has_more_best { "and more sizes in the CSV\n" } else { "" })
+        })
+    }
+
+    /// The rows that did not pass, like ones together, with skips first so that failures end up in view.
+    pub fn troubles(&self, with_skips: bool) -> impl fmt::Display {
+        fmt::from_fn(move |f| {
+            let groups = |is_bad| {
+                self.troubles
+                    .iter()
+                    .map(|(_, alike)| alike)
+                    .filter(move |alike| alike.smallest.status.is_bad() == is_bad)
+            };
+            for Alike { smallest: row, count: rows, backends } in groups(false).filter(|_| with_skips) {
+                let example = if *rows > 1 { "such as " } else { "" };
+                writeln!(
+                    f,
+                    "skipped: {} of {}, {example}{}",
+                    count(*rows, "row"),
+                    backends.join(", "),
+                    problem_name(row)
+                )?;
+                writeln!(f, "  {}\n", row.message.0)?;
+            }
+            for Alike { smallest: row, count: rows, .. } in groups(true) {
+                let diagnosis = row.diagnosis.map(|diagnosis| format!(" ({diagnosis})")).unwrap_or_default();
+                writeln!(
+                    f,
+                    "{}{diagnosis}: {} of {} in job {}",
+                    row.status,
+                    count(*rows, "row"),
+                    row.backend.0,
+                    row.job.0
+                )?;
+                writeln!(f, "  smallest: {} {}", variant_name(row), problem_name(row))?;
+                writeln!(f, "  {}\n", row.message.0)?;
+            }
+            match self.unlisted_troubles {
+                0 => Ok(()),
+                more => writeln!(f, "and {} in the CSV\n", count(more, "more row")),
+            }
+        })
+    }
+}

@@ -1,0 +1,129 @@
+//! Holds a result against a trial's answer, element by element.
+
+use rayon::prelude::*;
+
+use super::subject::Matrices;
+use super::trial::{Expected, Trial, modulus};
+use crate::gemm::{Operand, Place, Run, Storage, Value};
+use crate::outcome::{Norms, Trouble};
+
+/// An element that did not pass.
+#[derive(Clone, Copy, Debug)]
+pub struct Miss {
+    pub place: Place,
+    pub expected: Expected,
+    pub actual: Value,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Tally {
+    checked: u64,
+    sum_abs: f64,
+    /// Sums of squares, in units of the trial's scale.
+    squared_error: f64,
+    squared_answer: f64,
+    max_abs: f64,
+    max_ratio: f64,
+    pub misses: u64,
+    /// Misses that still hold poison.
+    pub unwritten: u64,
+    /// Misses that were written, as NaN or infinity.
+    pub not_finite: u64,
+    /// The first miss in memory.
+    pub first: Option<Miss>,
+    /// The first run of padding that no longer holds poison.
+    pub padding: Option<Run>,
+}
+
+impl Tally {
+    pub fn of(matrices: &mut dyn Matrices, c: &Storage, trial: &dyn Trial) -> Result<Self, Trouble> {
+        let mut total = Self::default();
+        matrices.read(Operand::C, &mut |first, bytes| {
+            let blocks = bytes.par_chunks(Storage::BLOCK * c.format.width()).enumerate();
+            let tallies: Vec<Self> =
+                blocks.map(|(i, block)| Self::of_block(c, trial, first + i * Storage::BLOCK, block)).collect();
+            // Adding in order gives the same norms on any number of threads.
+            tallies.into_iter().for_each(|tally| total.add(tally));
+        })?;
+        Ok(total)
+    }
+
+    fn of_block(c: &Storage, trial: &dyn Trial, first: usize, block: &[u8]) -> Self {
+        let (format, unit) = (c.format, trial.scale().recip());
+        let mut tally = Self::default();
+        let mut answer = [Expected::default(); Run::LONGEST];
+        for (run, range) in c.runs(first, block.len()) {
+            let bytes = &block[range];
+            if run.is_padding {
+                tally.padding = tally.padding.or((!format.is_poison(bytes)).then_some(run));
+                continue;
+            }
+            trial.expect(&run, &mut answer[..run.len]);
+            format.decode(bytes, |i, actual| {
+                let expected = answer[i];
+                if !tally.admits(expected, actual, unit) {
+                    let is_unwritten = format.is_poison(&bytes[i * format.width()..][..format.width()]);
+                    tally.miss(Miss { place: run.place(i), expected, actual }, is_unwritten);
+                }
+            });
+        }
+        tally
+    }
+
+    /// Counts an element into the norms, and says whether it passes. A NaN never does.
+    #[inline(always)]
+    fn admits(&mut self, expected: Expected, actual: Value, unit: f64) -> bool {
+        if !expected.is_known() {
+            return actual.is_finite();
+        }
+        let error = modulus(actual - expected.value);
+        self.checked += 1;
+        self.sum_abs += error;
+        self.squared_error += (error * unit) * (error * unit);
+        self.squared_answer += (expected.value * unit).norm_sqr();
+        if error > self.max_abs {
+            self.max_abs = error;
+        }
+        if error > self.max_ratio * expected.bound || expected.bound == 0.0 && error > 0.0 {
+            self.max_ratio = error / expected.bound;
+        }
+        error <= expected.bound
+    }
+
+    #[cold]
+    fn miss(&mut self, miss: Miss, is_unwritten: bool) {
+        self.misses += 1;
+        self.unwritten += u64::from(is_unwritten);
+        self.not_finite += u64::from(!is_unwritten && !miss.actual.is_finite());
+        self.first.get_or_insert(miss);
+    }
+
+    fn add(&mut self, later: Self) {
+        self.checked += later.checked;
+        self.sum_abs += later.sum_abs;
+        self.squared_error += later.squared_error;
+        self.squared_answer += later.squared_answer;
+        self.max_abs = self.max_abs.max(later.max_abs);
+        self.max_ratio = self.max_ratio.max(later.max_ratio);
+        self.misses += later.misses;
+        self.unwritten += later.unwritten;
+        self.not_finite += later.not_finite;
+        self.first = self.first.or(later.first);
+        self.padding = self.padding.or(later.padding);
+    }
+
+    pub fn norms(&self, scale: f64, outputs: f64) -> Norms {
+        // Comparisons pass a NaN by, and the maxima must not look small when there was one.
+        let or_nan = |largest: f64| if self.sum_abs.is_nan() { f64::NAN } else { largest };
+        Norms {
+            l2: self.squared_error.sqrt() * scale,
+            rel_l2: if self.sum_abs == 0.0 { 0.0 } else { (self.squared_error / self.squared_answer).sqrt() },
+            max_abs: or_nan(self.max_abs),
+            sum_abs: self.sum_abs,
+            mean_abs: self.sum_abs / self.checked as f64,
+            mismatches: self.misses,
+            error_ratio: or_nan(self.max_ratio),
+            checked_pct: 100.0 * self.checked as f64 / outputs,
+        }
+    }
+}

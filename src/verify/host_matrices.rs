@@ -1,0 +1,66 @@
+//! The matrices of a problem in the host's memory.
+
+use memmap2::MmapMut;
+
+use super::subject::{Image, Matrices};
+use crate::gemm::{Bytes, Format, Operand, Problem};
+use crate::host::linux;
+use crate::outcome::Trouble;
+
+pub struct HostMatrices {
+    /// Each matrix with its slack on both sides.
+    pub regions: [MmapMut; 3],
+    formats: [Format; 3],
+}
+
+impl HostMatrices {
+    pub const SLACK: usize = 256;
+
+    pub fn new(problem: &Problem) -> Result<Self, Trouble> {
+        let storages = Operand::ALL.map(|operand| problem.storage(operand));
+        let [a, b, c] = storages.map(|storage| {
+            let refused =
+                |error| Trouble::Skip(format!("needs {} of memory, which was refused: {error}", problem.bytes()));
+            let mut region = linux::allocate(storage.bytes() + Bytes::from(2 * Self::SLACK)).map_err(refused)?;
+            let end = region.len() - Self::SLACK;
+            storage.format.fill_poison(&mut region[..Self::SLACK]);
+            storage.format.fill_poison(&mut region[end..]);
+            Ok(region)
+        });
+        Ok(Self { regions: [a?, b?, c?], formats: storages.map(|storage| storage.format) })
+    }
+
+    /// A, B and C without their slack.
+    pub fn operands(&mut self) -> [&mut [u8]; 3] {
+        self.regions.each_mut().map(|region| {
+            let end = region.len() - Self::SLACK;
+            &mut region[Self::SLACK..end]
+        })
+    }
+}
+
+impl Matrices for HostMatrices {
+    fn put(&mut self, operand: Operand, image: Image) -> Result<(), Trouble> {
+        let format = self.formats[operand as usize];
+        let bytes = &mut *self.operands()[operand as usize];
+        match image {
+            Image::Poison => format.fill_poison(bytes),
+            Image::Of(_, fill) => fill(0, bytes),
+        }
+        Ok(())
+    }
+
+    fn read(&mut self, operand: Operand, visit: &mut dyn FnMut(usize, &[u8])) -> Result<(), Trouble> {
+        visit(0, self.operands()[operand as usize]);
+        Ok(())
+    }
+
+    fn slack(&mut self, operand: Operand) -> Result<[Vec<u8>; 2], Trouble> {
+        let region = &self.regions[operand as usize];
+        Ok([region[..Self::SLACK].to_vec(), region[region.len() - Self::SLACK..].to_vec()])
+    }
+
+    fn fingerprint(&mut self, operand: Operand) -> Result<u128, Trouble> {
+        Ok(xxhash_rust::xxh3::xxh3_128(&self.regions[operand as usize]))
+    }
+}

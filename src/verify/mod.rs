@@ -1,0 +1,20 @@
+//! The checks behind `pass`. They see a kernel only as a [`Subject`], so they are the same code
+//! for every backend and are tested without a GPU.
+
+mod bound;
+mod compare;
+mod diagnose;
+mod exactness;
+mod examiner;
+mod host_matrices;
+mod precision;
+mod prepared;
+mod reference;
+mod subject;
+mod trial;
+
+pub use examiner::Examiner;
+pub use host_matrices::HostMatrices;
+pub use prepared::{Prepared, prepare, prepared_size};
+pub use subject::{Image, Matrices, Subject};
+pub use trial::TrialKind;

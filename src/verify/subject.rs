@@ -1,0 +1,36 @@
+//! What the checks need of a kernel and of the memory that it works on.
+
+use super::TrialKind;
+use crate::gemm::Operand;
+use crate::outcome::Trouble;
+
+/// Contents for a matrix.
+#[derive(Clone, Copy)]
+pub enum Image<'a> {
+    Poison,
+    /// An operand of a trial: for one problem, always the same bytes. The function fills a piece
+    /// of it, given the index of the piece's first element.
+    Of(TrialKind, &'a dyn Fn(usize, &mut [u8])),
+}
+
+/// A, B and C of one problem on some device. The slack on both sides of each holds poison.
+pub trait Matrices {
+    fn put(&mut self, operand: Operand, image: Image) -> Result<(), Trouble>;
+
+    /// Hands the matrix to `visit` piece by piece, with the index of each piece's first element.
+    fn read(&mut self, operand: Operand, visit: &mut dyn FnMut(usize, &[u8])) -> Result<(), Trouble>;
+
+    /// The memory before and after the matrix.
+    fn slack(&mut self, operand: Operand) -> Result<[Vec<u8>; 2], Trouble>;
+
+    /// A hash of the matrix and its slack. It tells bytes that were seen before without moving them.
+    fn fingerprint(&mut self, operand: Operand) -> Result<u128, Trouble>;
+}
+
+/// A kernel with its matrices.
+pub trait Subject {
+    fn matrices(&mut self) -> &mut dyn Matrices;
+
+    /// Computes the product once with this alpha and beta, and waits for it.
+    fn call(&mut self, scalars: [f64; 2]) -> Result<(), Trouble>;
+}

@@ -1,0 +1,47 @@
+//! The child process. Whatever may crash or hang happens here: the driver, the compiler, kernels.
+
+mod bench;
+mod point;
+pub mod protocol;
+mod timing;
+
+use std::io;
+
+use crate::backend::Registry;
+use crate::host::channel::Channel;
+use crate::host::linux::{self, SharedMemory};
+use crate::outcome::Trouble;
+use crate::verify::Prepared;
+use bench::Station;
+use point::Desk;
+use protocol::{Opening, Order, Role, Setup};
+
+#[cfg(not(feature = "simulation"))]
+use crate::cuda::{nvrtc::compile, survey};
+#[cfg(feature = "simulation")]
+use crate::simulation::{compile, survey};
+
+/// Does what the runner with this process id asks, until it hangs up.
+pub fn serve(parent: u32) -> io::Result<()> {
+    let mut channel = Channel::new(linux::connect_to_parent(parent)?);
+    match channel.receive()? {
+        Role::Survey(request) => channel.send(&survey(request)),
+        Role::Compile(build, target) => channel.send(&compile(&build, &target)),
+        Role::Work(setup) => work(&mut channel, &setup),
+    }
+}
+
+fn work(channel: &mut Channel, setup: &Setup) -> io::Result<()> {
+    crate::host::cpu::use_threads(setup.threads);
+    let station = Station::open(setup, || channel.receive().map_err(|error| Trouble::Error(error.to_string())));
+    channel.send(&station.as_ref().map(|_| ()))?;
+    let (Ok(station), registry) = (station, Registry::new()) else { return Ok(()) };
+    while let Ok(Opening { problem, coverage, prepared }) = channel.receive() {
+        let memory = SharedMemory::open(&prepared)?;
+        let mut desk = Desk::new(&station, &registry, &setup.device, Prepared::new(&problem, coverage, &memory));
+        while let Some(order) = channel.receive::<Option<Order>>()? {
+            channel.send(&desk.run(&order, channel))?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,99 @@
+//! One point from start to end: load, check, time, check again.
+
+use super::bench::{Bench, Station};
+use super::protocol::{Entrant, Order, Reply};
+use super::timing::{self, Side};
+use crate::backend::{Kernel, Registry, Request};
+use crate::device::Device;
+use crate::gemm::Problem;
+use crate::host::channel::Channel;
+use crate::outcome::{Outcome, Status, Trouble};
+use crate::verify::{Examiner, Matrices, Prepared, Subject};
+
+/// What the points of one problem share.
+pub struct Desk<'a> {
+    station: &'a Station,
+    registry: &'a Registry,
+    device: &'a Device,
+    problem: &'a Problem,
+    examiner: Examiner<'a>,
+    bench: Option<Box<dyn Bench + 'a>>,
+}
+
+/// Launches, with the runner told when to expect them back.
+fn watched<T>(channel: &Channel, is_burst: bool, launch: impl FnOnce() -> T) -> T {
+    // If the runner is gone, so will this process be.
+    channel.send(&Reply::Launching { is_burst }).ok();
+    let result = launch();
+    channel.send(&Reply::Returned).ok();
+    result
+}
+
+struct Candidate<'a, 'k> {
+    bench: &'a mut dyn Bench,
+    kernel: &'a mut Kernel<'k>,
+    channel: &'a Channel,
+}
+
+impl Subject for Candidate<'_, '_> {
+    fn matrices(&mut self) -> &mut dyn Matrices {
+        self.bench.matrices()
+    }
+
+    fn call(&mut self, scalars: [f64; 2]) -> Result<(), Trouble> {
+        watched(self.channel, false, || self.bench.call(self.kernel, scalars))
+    }
+}
+
+impl<'a> Desk<'a> {
+    pub fn new(station: &'a Station, registry: &'a Registry, device: &'a Device, prepared: Prepared<'a>) -> Self {
+        Self { station, registry, device, problem: prepared.problem, examiner: Examiner::new(prepared), bench: None }
+    }
+
+    pub fn run(&mut self, order: &Order, channel: &Channel) -> Reply {
+        let mut outcome = Outcome::default();
+        let trouble = self.measure(order, channel, &mut outcome).err();
+        if let Some(Trouble::Fail(..)) = trouble {
+            self.bench = None;
+            self.examiner.forget();
+        }
+        Reply::Done(Box::new(outcome), trouble)
+    }
+
+    fn request<'r>(&self, entrant: &'r Entrant) -> Request<'r>
+    where
+        'a: 'r,
+    {
+        Request { problem: self.problem, variant: &entrant.variant, device: self.device }
+    }
+
+    fn load(&self, entrant: &Entrant) -> Result<Kernel<'static>, Trouble> {
+        self.registry.of(&entrant.variant).load(self.request(entrant), &entrant.binaries, self.station.context())
+    }
+
+    fn measure(&mut self, order: &Order, channel: &Channel, outcome: &mut Outcome) -> Result<(), Trouble> {
+        let Order { point, baseline, settings } = order;
+        let recipe = self.registry.of(&point.variant).recipe(self.request(point)).map_err(Trouble::Skip)?;
+        let mut kernel = self.load(point)?;
+        let mut baseline = baseline.as_ref().map(|baseline| self.load(baseline)).transpose()?;
+        if let Kernel::Gpu(kernel) = &kernel {
+            outcome.resources = kernel.resources;
+        }
+        let bench = match &mut self.bench {
+            Some(bench) => bench,
+            none => none.insert(self.station.bench(self.problem, recipe.memory(self.problem))?),
+        };
+        let mut candidate = Candidate { bench: &mut **bench, kernel: &mut kernel, channel };
+        self.examiner.examine(&mut candidate, settings.tolerance, &mut outcome.norms)?;
+
+        let times = timing::measure(&settings.timing, candidate.bench.timer(), baseline.is_some(), |side, count| {
+            let kernel = baseline.as_mut().filter(|_| side == Side::Baseline).unwrap_or(candidate.kernel);
+            watched(channel, true, || candidate.bench.burst(kernel, count, settings.timing.cache))
+        })?;
+
+        self.examiner.examine_again(&mut candidate, &mut outcome.norms)?;
+        (outcome.status, outcome.times, outcome.transfer_ms) =
+            (Status::Pass, Some(times), candidate.bench.transfer_ms());
+        Ok(())
+    }
+}

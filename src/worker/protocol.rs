@@ -1,0 +1,64 @@
+//! What the runner and its children say to each other.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::cuda::{Binary, Build, SurveyRequest, Target};
+use crate::device::{Device, Libraries};
+use crate::gemm::{Coverage, Problem, Settings, Variant};
+use crate::outcome::{Outcome, Trouble};
+
+/// The first message to a child.
+#[derive(Serialize, Deserialize)]
+pub enum Role {
+    /// Answered with a `Survey`.
+    Survey(SurveyRequest),
+    /// Answered with a `Result<Binary, Trouble>`.
+    Compile(Build, Target),
+    /// For a GPU, followed by the `Binary` of the support kernels. Answered with a
+    /// `Result<(), Trouble>` once the device works; then come orders.
+    Work(Box<Setup>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Setup {
+    pub device: Device,
+    pub libraries: Libraries,
+    pub threads: usize,
+}
+
+/// Begins a problem. Then comes an `Option<Order>` for each of its points, and `None` to end it.
+#[derive(Serialize, Deserialize)]
+pub struct Opening {
+    pub problem: Problem,
+    pub coverage: Coverage,
+    /// The shared memory with its inputs and reference.
+    pub prepared: PathBuf,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Entrant {
+    pub variant: Variant,
+    pub binaries: Vec<Arc<Binary>>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Order {
+    pub point: Entrant,
+    /// It has passed on this problem, and is timed in turns with the point.
+    pub baseline: Option<Entrant>,
+    pub settings: Settings,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Reply {
+    /// The timeout runs from here to `Returned`. A burst is one launch, or a few milliseconds of them.
+    Launching {
+        is_burst: bool,
+    },
+    Returned,
+    /// What was measured, and what ended the point if it did not pass.
+    Done(Box<Outcome>, Option<Trouble>),
+}

@@ -1,0 +1,136 @@
+//! How many calls are timed, in what order, and what is made of them.
+
+use std::time::{Duration, Instant};
+
+use crate::gemm::Timing;
+use crate::outcome::{Timer, Times, Trouble};
+
+/// Bursts are short enough that the point and its baseline meet the same clocks and temperature.
+const BURST: Duration = Duration::from_millis(5);
+
+/// Few enough that a whole burst fits in a GPU's launch queue.
+const LONGEST_BURST: usize = 32;
+
+/// Sampling stops once the median's uncertainty is below this.
+const SETTLED_PCT: f64 = 0.5;
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Side {
+    Point,
+    Baseline,
+}
+
+#[derive(Default)]
+struct Series {
+    samples: Vec<f64>,
+    /// Wall time, flushes included.
+    spent: Duration,
+    per_call: Option<Duration>,
+}
+
+impl Series {
+    /// Adds a burst of at most `most` calls.
+    fn extend(&mut self, most: usize, burst: impl FnOnce(usize) -> Result<Vec<f64>, Trouble>) -> Result<(), Trouble> {
+        let fits = self.per_call.map_or(1, |per_call| BURST.div_duration_f64(per_call) as usize);
+        let (count, start) = (fits.clamp(1, LONGEST_BURST).min(most), Instant::now());
+        self.samples.extend(burst(count)?);
+        self.spent += start.elapsed();
+        self.per_call = Some(start.elapsed() / count as u32);
+        Ok(())
+    }
+
+    fn is_complete(&self, timing: &Timing) -> bool {
+        let count = self.samples.len();
+        let is_settled = || noise_pct(&self.samples).is_some_and(|noise| noise / (count as f64).sqrt() <= SETTLED_PCT);
+        match timing.samples {
+            Some(wanted) => count >= wanted,
+            // Out of time: three samples are still taken, unless each is longer than all the time allowed.
+            None if self.spent >= timing.max_time => {
+                count >= 3 || self.per_call.is_some_and(|call| call >= timing.max_time)
+            }
+            None => self.spent >= timing.min_time && count >= 5 && is_settled(),
+        }
+    }
+}
+
+fn median(values: &[f64]) -> f64 {
+    let mut sorted = values.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    (sorted[(sorted.len() - 1) / 2] + sorted[sorted.len() / 2]) / 2.0
+}
+
+/// The spread of single samples: their median distance from the median, scaled like a standard deviation.
+fn noise_pct(samples: &[f64]) -> Option<f64> {
+    (samples.len() >= 2).then(|| {
+        let middle = median(samples);
+        148.26 * median(&samples.iter().map(|sample| (sample - middle).abs()).collect::<Vec<_>>()) / middle
+    })
+}
+
+/// `burst` times so many calls of one side. The point has the last one.
+pub fn measure(
+    timing: &Timing,
+    timer: Timer,
+    has_baseline: bool,
+    mut burst: impl FnMut(Side, usize) -> Result<Vec<f64>, Trouble>,
+) -> Result<Times, Trouble> {
+    let (mut point, mut baseline) = (Series::default(), Series::default());
+    while point.spent < timing.warmup {
+        point.extend(usize::MAX, |count| burst(Side::Point, count))?;
+    }
+    point = Series { per_call: point.per_call, ..Series::default() };
+    // Judging the noise means sorting, so it is done ever more rarely.
+    let mut next_look = 0;
+    loop {
+        // A slow baseline gets no more time than the point.
+        if has_baseline && (baseline.samples.is_empty() || baseline.spent < timing.max_time.max(point.spent)) {
+            baseline.extend(usize::MAX, |count| burst(Side::Baseline, count))?;
+        }
+        let most = timing.samples.map_or(usize::MAX, |wanted| wanted - point.samples.len());
+        point.extend(most, |count| burst(Side::Point, count))?;
+        if point.samples.len() >= next_look || timing.samples.is_some() || point.spent >= timing.max_time {
+            if point.is_complete(timing) {
+                break;
+            }
+            next_look = point.samples.len() + point.samples.len() / 16;
+        }
+    }
+    let median_ms = median(&point.samples);
+    Ok(Times {
+        median_ms,
+        min_ms: point.samples.iter().copied().fold(f64::INFINITY, f64::min),
+        noise_pct: noise_pct(&point.samples),
+        samples: point.samples.len(),
+        timer,
+        speedup: has_baseline.then(|| median(&baseline.samples) / median_ms),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn fixed(samples: usize) -> Timing {
+        Timing { warmup: Duration::ZERO, samples: Some(samples), ..Timing::default() }
+    }
+
+    #[test]
+    fn the_median_ignores_an_outlier_and_a_fixed_count_is_exact() {
+        let mut times = [2.0, 2.0, 90.0, 1.0, 2.0].into_iter();
+        let times =
+            measure(&fixed(5), Timer::Clock, false, |_, count| Ok(times.by_ref().take(count).collect())).unwrap();
+        assert_eq!((times.median_ms, times.min_ms, times.samples, times.speedup), (2.0, 1.0, 5, None));
+    }
+
+    #[test]
+    fn a_card_that_slows_down_does_not_bend_the_speedup() {
+        let mut slowdown = 1.0;
+        let burst = |side, count| {
+            slowdown *= 1.002;
+            Ok(vec![slowdown * if side == Side::Baseline { 3.0 } else { 1.0 }; count])
+        };
+        let timing = Timing { max_time: Duration::from_secs(3600), ..fixed(3200) };
+        let times = measure(&timing, Timer::Events, true, burst).unwrap();
+        assert!(times.median_ms > 1.2 && (times.speedup.unwrap() - 3.0).abs() < 0.1, "{times:?}");
+    }
+}
