@@ -109,7 +109,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS) simt(cons
   constexpr int STAGE = LoaderA::STAGE + LoaderB::STAGE;
   Sum *const as = shared->at, *const bs = as + LoaderA::STAGE;
 
-  const Corner corner = p.corner<BM, BN>();
+  const Corner corner = p.corner();
   // Lanes go in Z order: neighbours then share an address in both fragments, which halves the
   // cycles of a 16-byte read from shared memory.
   const int warp = threadIdx.x / 32, lane = threadIdx.x % 32, warps_across = BN / (LANES_N * TN);
@@ -121,25 +121,33 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS) simt(cons
   const i64 whole_steps = (p.k - 1) / BK;
   a.fetch_last(whole_steps * BK, p.k);
   b.fetch_last(whole_steps * BK, p.k);
-  a.put(as);
-  b.put(bs);
-  __syncthreads();
+
+  // The registers are refilled as soon as they are emptied, a whole step before their use. Fetched
+  // within that step, the compiler would move the loads next to their use and stall on them.
+  int stage = 0;
+  auto fill_stage = [&](bool has_more) {
+    a.put(as + stage);
+    b.put(bs + stage);
+    if (has_more) {
+      a.fetch_next();
+      b.fetch_next();
+    }
+    __syncthreads();
+  };
+  fill_stage(whole_steps > 0);
 
   Sum sums[TM][TN] = {};
   Rows rows[2];
   Cols cols[2];
   rows[0].read(as + y);
   cols[0].read(bs + x);
-  int stage = 0;
 
-  auto multiply_stage = [&](bool has_next) {
+  auto multiply_stage = [&](bool has_next, bool has_more) {
 #pragma unroll
     for (int q = 0; q < BK; q++) {
       if (q == BK - 1 && has_next) {
         stage ^= STAGE;
-        a.put(as + stage);
-        b.put(bs + stage);
-        __syncthreads();
+        fill_stage(has_more);
       }
       if (q < BK - 1 || has_next) {
         rows[(q + 1) % 2].read(as + stage + (q + 1) % BK * LoaderA::PITCH + y);
@@ -157,12 +165,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS) simt(cons
   };
 
 #pragma unroll 1
-  for (i64 left = whole_steps; left > 0; left--) {
-    a.fetch_next();
-    b.fetch_next();
-    multiply_stage(true);
-  }
-  multiply_stage(false);
+  for (i64 left = whole_steps; left > 0; left--) multiply_stage(true, left > 1);
+  multiply_stage(false, false);
 
   const bool aligned = p.ldc % Cols::WIDTH == 0;
 #pragma unroll

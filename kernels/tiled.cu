@@ -22,7 +22,7 @@ __device__ void copy_tile(Sum *tile, const Factor &from, const In *first, i64 ve
 extern "C" __global__ void __launch_bounds__(THREADS) tiled(const Gemm p) {
   extern __shared__ Sum tiles[];
   Sum *const as = tiles, *const bs = tiles + BK * (BM + 1);
-  const Corner corner = p.corner<BM, BN>();
+  const Corner corner = p.corner();
   const int y = threadIdx.x / BN, x = threadIdx.x % BN;
 
   Sum sum = {};

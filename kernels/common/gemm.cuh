@@ -1,7 +1,7 @@
 // The argument that the project's kernels share. C is always row-major here: the host restates a
 // column-major product as its transpose.
 //
-// Macros: INPUT and OUTPUT are the element types, REAL that of alpha and beta.
+// Macros: INPUT and OUTPUT are the element types, REAL that of alpha and beta. A block has BM x BN of C.
 #pragma once
 #include "common/elements.cuh"
 
@@ -37,7 +37,7 @@ struct Gemm {
   i64 first_block;
   Real alpha, beta;
 
-  template <int BM, int BN> __device__ Corner corner() const {
+  __device__ Corner corner() const {
     const i64 block = first_block + blockIdx.x, across = (n + BN - 1) / BN, down = (m + BM - 1) / BM;
     return {block / across / down, block / across % down * BM, block % across * BN};
   }

@@ -1,0 +1,49 @@
+//! The project's kernels build, with NVRTC and no GPU.
+
+use std::collections::HashSet;
+
+use gemm_runner::backend::{Platform, Registry, Request};
+use gemm_runner::cuda::{Build, Target, find_nvrtc, nvrtc, support_build};
+use gemm_runner::device::{Device, Gpu, Limits};
+use gemm_runner::gemm::{Bytes, Format, Op, Precision, Problem, Size, Transpose, Variant};
+use rayon::prelude::*;
+
+fn device(capability: u32) -> Device {
+    let limits =
+        Limits { threads_per_block: 1024, shared_per_block: 163 << 10, registers_per_block: 65536, ..Limits::default() };
+    let gpu = Gpu { capability, multiprocessors: 108, limits, ..Gpu::default() };
+    Device { model: "any".into(), memory: Bytes::mib(1 << 16), gpu: Some(gpu) }
+}
+
+/// Sizes that reach every default tile, and at the smallest, every way that an operand can lie.
+fn problems(precision: Precision) -> Vec<Problem> {
+    let square = |side| Problem::new(Size::new(side, side, side), precision);
+    let mut problems: Vec<Problem> = [32, 33, 1024, 1536, 8192].map(square).into();
+    problems.extend([32, 33].map(|side| Problem { transpose: Transpose { a: Op::T, b: Op::T }, ..square(side) }));
+    problems.extend(precision.is_narrow_float().then(|| Problem { output: Format::F32, ..square(32) }));
+    problems
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn every_kernel_compiles_in_every_precision_and_default_tile() {
+    let (nvrtc, registry) = (find_nvrtc(13).unwrap(), Registry::new());
+    for capability in [80, 90] {
+        let device = device(capability);
+        let mut builds = HashSet::from([support_build()]);
+        for backend in registry.all().filter(|backend| backend.platform() == Platform::Cuda) {
+            for problem in Precision::ALL.into_iter().flat_map(problems) {
+                let request = Request { problem: &problem, variant: &Variant::of(backend.name()), device: &device };
+                builds.extend(backend.recipe(request).into_iter().flat_map(|recipe| recipe.builds));
+            }
+        }
+        let sources: HashSet<&str> = builds.iter().map(|build| build.source.as_str()).collect();
+        assert_eq!(sources, HashSet::from(["naive.cu", "simt.cu", "support.cu", "tiled.cu"]));
+        let target = Target { capability, nvrtc: nvrtc.clone() };
+        builds.par_iter().for_each(|build: &Build| {
+            let binary = nvrtc::compile(build, &target).unwrap_or_else(|trouble| panic!("{build:?}: {trouble}"));
+            assert!(binary.image.starts_with(b"\x7fELF"), "{build:?}");
+        });
+        println!("{} builds for sm_{capability}", builds.len());
+    }
+}
