@@ -37,4 +37,4 @@ jobs:
     transposes: [nn, tt]
     backends:
       - {name: cuda-tiled, tiles: [1, 7, 8x64x5]}
-      - {name: cuda-simt, tiles: [8, 64x64x16, 128x128x8, 128x256x8]}
+      - {name: cuda-simt, tiles: [8, 64x64x16, 128x128x8, 128x256x8, 256x128x8]}

@@ -6,32 +6,39 @@
 
 constexpr int THREADS = BM * BN;
 
-// Copies BK terms of COUNT vectors to tile[term][vector], with zeros beyond the matrix.
-// Lines have one spare element, which spreads a transposing copy over the banks.
-template <int COUNT>
+// A's tile is [row][term] and B's [term][column], so a thread reads several terms of A at once while
+// its warp reads neighbours in B. The spare elements spread a transposing copy over the banks.
+constexpr int A_PITCH = BK + 16 / sizeof(Sum), B_PITCH = BN + 1;
+
+// Copies BK terms of COUNT vectors, with zeros beyond the matrix. Neighbouring threads read neighbours.
+template <int COUNT, int VECTOR_PITCH, int TERM_PITCH>
 __device__ void copy_tile(Sum *tile, const Factor &from, const In *first, i64 vectors_left, i64 terms_left) {
   const bool along_terms = from.term_step == 1;
-  for (int i = threadIdx.x; i < COUNT * BK; i += THREADS) {
+#pragma unroll 8
+  for (int done = 0; done < COUNT * BK; done += THREADS) {
+    const int i = done + threadIdx.x;
+    if (COUNT * BK % THREADS != 0 && i >= COUNT * BK) break;
     const int vector = along_terms ? i / BK : i % COUNT, term = along_terms ? i % BK : i / COUNT;
     const bool inside = vector < vectors_left && term < terms_left;
-    tile[term * (COUNT + 1) + vector] =
+    tile[vector * VECTOR_PITCH + term * TERM_PITCH] =
         inside ? from.value(first[vector * from.vector_step + term * from.term_step]) : Sum{};
   }
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS) tiled(const Gemm p) {
-  extern __shared__ Sum tiles[];
-  Sum *const as = tiles, *const bs = tiles + BK * (BM + 1);
+  extern __shared__ Vector<Sum, 16 / sizeof(Sum)> shared[];
+  Sum *const as = shared->at, *const bs = as + BM * A_PITCH;
   const Corner corner = p.corner();
   const int y = threadIdx.x / BN, x = threadIdx.x % BN;
 
+  const In *a = p.a.address(corner.batch, corner.row, 0), *b = p.b.address(corner.batch, corner.col, 0);
   Sum sum = {};
-  for (i64 l = 0; l < p.k; l += BK) {
-    copy_tile<BM>(as, p.a, p.a.address(corner.batch, corner.row, l), p.m - corner.row, p.k - l);
-    copy_tile<BN>(bs, p.b, p.b.address(corner.batch, corner.col, l), p.n - corner.col, p.k - l);
+  for (i64 left = p.k; left > 0; left -= BK, a += BK * p.a.term_step, b += BK * p.b.term_step) {
+    copy_tile<BM, A_PITCH, 1>(as, p.a, a, p.m - corner.row, left);
+    copy_tile<BN, 1, B_PITCH>(bs, p.b, b, p.n - corner.col, left);
     __syncthreads();
 #pragma unroll 32
-    for (int q = 0; q < BK; q++) add_product(sum, as[q * (BM + 1) + y], bs[q * (BN + 1) + x]);
+    for (int q = 0; q < BK; q++) add_product(sum, as[y * A_PITCH + q], bs[q * B_PITCH + x]);
     __syncthreads();
   }
 

@@ -9,8 +9,12 @@ use gemm_runner::gemm::{Bytes, Format, Op, Precision, Problem, Size, Transpose, 
 use rayon::prelude::*;
 
 fn device(capability: u32) -> Device {
-    let limits =
-        Limits { threads_per_block: 1024, shared_per_block: 163 << 10, registers_per_block: 65536, ..Limits::default() };
+    let limits = Limits {
+        threads_per_block: 1024,
+        shared_per_block: 163 << 10,
+        registers_per_block: 65536,
+        ..Limits::default()
+    };
     let gpu = Gpu { capability, multiprocessors: 108, limits, ..Gpu::default() };
     Device { model: "any".into(), memory: Bytes::mib(1 << 16), gpu: Some(gpu) }
 }

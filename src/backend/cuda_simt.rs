@@ -15,7 +15,7 @@ pub struct CudaSimt;
 /// The largest tile that still gives every multiprocessor a block.
 fn default_tile(Request { problem, device, .. }: Request) -> Tile {
     let ladder: &[[usize; 3]] = match problem.precision {
-        Precision::F32 => &[[128, 256, 8], [128, 128, 8], [64, 64, 16]],
+        Precision::F32 => &[[256, 128, 8], [128, 128, 8], [64, 64, 16]],
         _ => &[[128, 128, 8], [64, 64, 16]],
     };
     let [lines, across] = oriented(problem, [problem.size.m, problem.size.n]);

@@ -13,8 +13,8 @@ impl TiledBackend for CudaTiled {
     fn launch(Request { problem, variant, .. }: Request) -> Result<TiledLaunch, String> {
         let tile = variant.tile.unwrap_or(Tile::Square(32));
         let [m, n, k] = tile.extents(|side| side);
-        let shared_bytes = k * (m + 1 + n + 1) * problem.precision.accumulator().width();
-        let block_tile = oriented(problem, [m, n]);
+        let (block_tile, width) = (oriented(problem, [m, n]), problem.precision.accumulator().width());
+        let shared_bytes = block_tile[0] * (k * width + 16) + k * (block_tile[1] + 1) * width;
         Ok(TiledLaunch { name: "tiled", tile, block_tile, threads: m * n, shared_bytes, defines: vec![("BK", k)] })
     }
 }

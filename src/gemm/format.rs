@@ -10,6 +10,9 @@ use super::minifloat::{BF16, E4M3, E5M2, F16, pow2};
 /// The value of an element of any format, exactly.
 pub type Value = Complex64;
 
+/// Elements converted at a time, so that the choice of format stays out of the callers' loops.
+const BATCH: usize = 32;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Format {
     F64,
@@ -139,10 +142,30 @@ impl Format {
     /// Hands each element of `bytes` to `visit`, with its index.
     #[inline(always)]
     pub fn decode(self, bytes: &[u8], mut visit: impl FnMut(usize, Value)) {
+        let mut values = [Value::ZERO; BATCH];
+        for (batch, bytes) in bytes.chunks(BATCH * self.width()).enumerate() {
+            let values = &mut values[..bytes.len() / self.width()];
+            self.decode_all(bytes, values);
+            values.iter().enumerate().for_each(|(i, &value)| visit(batch * BATCH + i, value));
+        }
+    }
+
+    /// Fills each element of `bytes` with `value` of its index, rounded to nearest.
+    #[inline(always)]
+    pub fn encode(self, bytes: &mut [u8], mut value: impl FnMut(usize) -> Value) {
+        let mut values = [Value::ZERO; BATCH];
+        for (batch, bytes) in bytes.chunks_mut(BATCH * self.width()).enumerate() {
+            let values = &mut values[..bytes.len() / self.width()];
+            values.iter_mut().enumerate().for_each(|(i, slot)| *slot = value(batch * BATCH + i));
+            self.encode_all(values, bytes);
+        }
+    }
+
+    fn decode_all(self, bytes: &[u8], values: &mut [Value]) {
         macro_rules! each {
             ($stored:ty, $value:expr) => {
-                for (i, element) in bytes.chunks_exact(size_of::<$stored>()).enumerate() {
-                    visit(i, Value::from($value(bytemuck::pod_read_unaligned::<$stored>(element))));
+                for (value, element) in values.iter_mut().zip(bytes.chunks_exact(size_of::<$stored>())) {
+                    *value = Value::from($value(bytemuck::pod_read_unaligned::<$stored>(element)));
                 }
             };
         }
@@ -160,13 +183,11 @@ impl Format {
         }
     }
 
-    /// Fills each element of `bytes` with `value` of its index, rounded to nearest.
-    #[inline(always)]
-    pub fn encode(self, bytes: &mut [u8], mut value: impl FnMut(usize) -> Value) {
+    fn encode_all(self, values: &[Value], bytes: &mut [u8]) {
         macro_rules! each {
             ($stored:ty, $convert:expr) => {
-                for (i, element) in bytes.chunks_exact_mut(size_of::<$stored>()).enumerate() {
-                    element.copy_from_slice(bytemuck::bytes_of::<$stored>(&$convert(value(i))));
+                for (&value, element) in values.iter().zip(bytes.chunks_exact_mut(size_of::<$stored>())) {
+                    element.copy_from_slice(bytemuck::bytes_of::<$stored>(&$convert(value)));
                 }
             };
         }
@@ -186,14 +207,14 @@ impl Format {
 
     /// Element `index` of `bytes`.
     pub fn get(self, bytes: &[u8], index: usize) -> Value {
-        let mut found = Value::ZERO;
-        self.decode(&bytes[index * self.width()..][..self.width()], |_, value| found = value);
-        found
+        let mut found = [Value::ZERO];
+        self.decode_all(&bytes[index * self.width()..][..self.width()], &mut found);
+        found[0]
     }
 
     /// Stores `value` as element `index` of `bytes`.
     pub fn set(self, bytes: &mut [u8], index: usize, value: Value) {
-        self.encode(&mut bytes[index * self.width()..][..self.width()], |_| value);
+        self.encode_all(&[value], &mut bytes[index * self.width()..][..self.width()]);
     }
 
     /// `value` as this format holds it.

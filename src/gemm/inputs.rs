@@ -164,6 +164,6 @@ mod tests {
             let problem = Problem { inputs: Inputs::all(kind), ..Problem::new(Size::new(2, 2, 2), Precision::F64) };
             element(&problem, Place { batch: 0, row: 1, col: 1 }).re
         });
-        assert_eq!(values, [-0.4850000169564933, 9.025946022655551, 81.0, -7.61037840906222]);
+        assert_eq!(values, [-0.48292319324778266, 9.025946022655551, 81.0, -7.61037840906222]);
     }
 }

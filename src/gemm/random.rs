@@ -43,20 +43,19 @@ impl Key {
         (self.0 >> 11) as i64 as f64 * pow2(-53)
     }
 
-    /// Standard normal, by Marsaglia's polar method.
-    pub fn normal(mut self) -> f64 {
-        loop {
-            let [x, y] = [self.0 >> 32, self.0].map(|half| (f64::from(half as i32) + 0.5) * pow2(-31));
-            let radius = x * x + y * y;
-            if radius < 1.0 {
-                return x * (-2.0 * ln(radius) / radius).sqrt();
-            }
-            self = self.at(0);
-        }
+    /// Standard normal, by Box and Muller's method with a quarter turn and a sign.
+    #[inline(always)]
+    pub fn normal(self) -> f64 {
+        let radius = (-2.0 * ln((f64::from(self.0 as u32) + 0.5) * pow2(-32))).sqrt();
+        let angle = f64::from((self.0 >> 32) as u32 & 0x7fff_ffff) * (std::f64::consts::FRAC_PI_2 * pow2(-31));
+        let cosine =
+            (1..8).rev().fold(1.0, |rest, i| 1.0 - rest * (angle * angle * (1.0 / f64::from(2 * i * (2 * i - 1)))));
+        self.sign() * radius * cosine
     }
 }
 
 /// The natural logarithm to about 13 digits, as the series of 2 atanh((f - 1) / (f + 1)).
+#[inline(always)]
 fn ln(x: f64) -> f64 {
     let exponent = ((x * std::f64::consts::SQRT_2).to_bits() >> 52) as i32 - 1023;
     let fraction = x * pow2(-exponent);
