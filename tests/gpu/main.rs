@@ -1,0 +1,6 @@
+//! Tests on a real GPU. They carry their job files, so this binary also runs when copied, with `RUNNER_BIN` set.
+
+#[path = "../common/mod.rs"]
+pub mod common;
+
+mod backends;
