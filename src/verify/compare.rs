@@ -15,13 +15,42 @@ pub struct Miss {
     pub actual: Value,
 }
 
+/// A sum of squares in units of its largest term, so that it neither overflows nor vanishes.
+#[derive(Clone, Copy, Debug)]
+struct Squares {
+    unit: f64,
+    inverse: f64,
+    sum: f64,
+}
+
+impl Default for Squares {
+    fn default() -> Self {
+        Self { unit: f64::MIN_POSITIVE, inverse: f64::MIN_POSITIVE.recip(), sum: 0.0 }
+    }
+}
+
+impl Squares {
+    /// Adds `times` the square of `x`.
+    #[inline(always)]
+    fn add(&mut self, x: f64, times: f64) {
+        if x.abs() > self.unit {
+            let shrink = self.unit / x;
+            *self = Self { unit: x.abs(), inverse: x.abs().recip(), sum: self.sum * shrink * shrink };
+        }
+        self.sum += (x * self.inverse) * (x * self.inverse) * times;
+    }
+
+    fn root(self) -> f64 {
+        self.sum.sqrt() * self.unit
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Tally {
     checked: u64,
     sum_abs: f64,
-    /// Sums of squares, in units of the trial's scale.
-    squared_error: f64,
-    squared_answer: f64,
+    error: Squares,
+    answer: Squares,
     max_abs: f64,
     max_ratio: f64,
     pub misses: u64,
@@ -49,7 +78,7 @@ impl Tally {
     }
 
     fn of_block(c: &Storage, trial: &dyn Trial, first: usize, block: &[u8]) -> Self {
-        let (format, unit) = (c.format, trial.scale().recip());
+        let format = c.format;
         let mut tally = Self::default();
         let mut answer = [Expected::default(); Run::LONGEST];
         for (run, range) in c.runs(first, block.len()) {
@@ -61,7 +90,7 @@ impl Tally {
             trial.expect(&run, &mut answer[..run.len]);
             format.decode(bytes, |i, actual| {
                 let expected = answer[i];
-                if !tally.admits(expected, actual, unit) {
+                if !tally.admits(expected, actual) {
                     let is_unwritten = format.is_poison(&bytes[i * format.width()..][..format.width()]);
                     tally.miss(Miss { place: run.place(i), expected, actual }, is_unwritten);
                 }
@@ -72,15 +101,15 @@ impl Tally {
 
     /// Counts an element into the norms, and says whether it passes. A NaN never does.
     #[inline(always)]
-    fn admits(&mut self, expected: Expected, actual: Value, unit: f64) -> bool {
+    fn admits(&mut self, expected: Expected, actual: Value) -> bool {
         if !expected.is_known() {
             return actual.is_finite();
         }
         let error = modulus(actual - expected.value);
         self.checked += 1;
         self.sum_abs += error;
-        self.squared_error += (error * unit) * (error * unit);
-        self.squared_answer += (expected.value * unit).norm_sqr();
+        self.error.add(error, 1.0);
+        self.answer.add(modulus(expected.value), 1.0);
         if error > self.max_abs {
             self.max_abs = error;
         }
@@ -101,8 +130,8 @@ impl Tally {
     fn add(&mut self, later: Self) {
         self.checked += later.checked;
         self.sum_abs += later.sum_abs;
-        self.squared_error += later.squared_error;
-        self.squared_answer += later.squared_answer;
+        self.error.add(later.error.unit, later.error.sum);
+        self.answer.add(later.answer.unit, later.answer.sum);
         self.max_abs = self.max_abs.max(later.max_abs);
         self.max_ratio = self.max_ratio.max(later.max_ratio);
         self.misses += later.misses;
@@ -112,12 +141,14 @@ impl Tally {
         self.padding = self.padding.or(later.padding);
     }
 
-    pub fn norms(&self, scale: f64, outputs: f64) -> Norms {
+    pub fn norms(&self, outputs: f64) -> Norms {
         // Comparisons pass a NaN by, and the maxima must not look small when there was one.
         let or_nan = |largest: f64| if self.sum_abs.is_nan() { f64::NAN } else { largest };
+        // The ratio is finite even where the answer's own norm is not.
+        let rel_l2 = (self.error.sum / self.answer.sum).sqrt() * (self.error.unit / self.answer.unit);
         Norms {
-            l2: self.squared_error.sqrt() * scale,
-            rel_l2: if self.sum_abs == 0.0 { 0.0 } else { (self.squared_error / self.squared_answer).sqrt() },
+            l2: self.error.root(),
+            rel_l2: if self.sum_abs == 0.0 { 0.0 } else { rel_l2 },
             max_abs: or_nan(self.max_abs),
             sum_abs: self.sum_abs,
             mean_abs: self.sum_abs / self.checked as f64,

@@ -60,11 +60,18 @@ impl<'a> Examiner<'a> {
             self.ledger.passed.clear();
         }
         let problem = self.job.problem;
-        self.ledger.check(subject, problem, &self.job, norms)?;
+        let is_unexplained = |trouble: &Trouble| matches!(trouble, Trouble::Fail(Diagnosis::WrongValues, _));
+        // Wrong values are a symptom, and the probes may find its cause.
+        let symptom = match self.ledger.check(subject, problem, &self.job, norms) {
+            Err(trouble) if !is_unexplained(&trouble) => return Err(trouble),
+            result => result,
+        };
         for probe in [&self.exactness as &dyn Trial, &self.precision[0], &self.precision[1]] {
-            self.ledger.check(subject, problem, probe, &mut None)?;
+            if let Err(trouble) = self.ledger.check(subject, problem, probe, &mut None) {
+                return if is_unexplained(&trouble) { symptom.and(Err(trouble)) } else { Err(trouble) };
+            }
         }
-        self.ledger.load(subject.matrices(), &self.job)
+        symptom.and_then(|()| self.ledger.load(subject.matrices(), &self.job))
     }
 
     /// Checks the job's inputs once more, after timing.
@@ -120,7 +127,7 @@ impl Ledger {
         let result = (trial.kind(), matrices.fingerprint(Operand::C)?);
         let known = self.passed.get(&result).copied();
         let tally = known.is_none().then(|| Tally::of(matrices, &problem.storage(Operand::C), trial)).transpose()?;
-        *norms = known.or(tally.as_ref().map(|tally| tally.norms(trial.scale(), problem.outputs())));
+        *norms = known.or(tally.as_ref().map(|tally| tally.norms(problem.outputs())));
         for operand in [Operand::A, Operand::B] {
             if matrices.fingerprint(operand)? != self.inputs[&(trial.kind(), operand)] {
                 diagnose::slack(matrices, problem, operand)?;

@@ -9,10 +9,10 @@ use super::trial::{Expected, Trial, TrialKind, modulus};
 use crate::gemm::{Bytes, Coverage, Operand, Problem, Run, Storage, Tolerance, Value, rounded};
 use crate::host::product::Factor;
 
-/// The sizes of the block's parts: the answer's scale, A, B, C if it is read, and the reference.
-fn parts(problem: &Problem, shape: &Shape) -> [Bytes; 5] {
+/// The sizes of the block's parts: A, B, C if it is read, and the reference.
+fn parts(problem: &Problem, shape: &Shape) -> [Bytes; 4] {
     let [a, b, c] = Operand::ALL.map(|operand| Bytes(problem.storage(operand).bytes().0.next_multiple_of(64)));
-    [Bytes(64), a, b, c * usize::from(problem.reads_c()), shape.bytes()]
+    [a, b, c * usize::from(problem.reads_c()), shape.bytes()]
 }
 
 pub fn prepared_size(problem: &Problem, coverage: Coverage) -> Bytes {
@@ -23,22 +23,19 @@ pub fn prepared_size(problem: &Problem, coverage: Coverage) -> Bytes {
 pub fn prepare(problem: &Problem, coverage: Coverage, block: &mut [u8]) -> Result<(), String> {
     let shape = Shape::new(problem, coverage);
     let mut rest = &mut *block;
-    let [_, a, b, c, numbers] =
+    let [a, b, c, numbers] =
         parts(problem, &shape).map(|part| rest.split_off_mut(..part.length()).expect("sized by `parts`"));
     for (operand, bytes) in Operand::ALL.into_iter().zip([&mut *a, &mut *b, c]).filter(|(_, bytes)| !bytes.is_empty()) {
         problem.generate(operand, &mut bytes[..problem.storage(operand).bytes().length()]);
     }
     shape.compute(Factor::pair(problem, a, b), bytemuck::cast_slice_mut(numbers));
-    let scale = Prepared::new(problem, coverage, block).largest_answer()?;
-    block[..size_of::<f64>()].copy_from_slice(&scale.max(f64::MIN_POSITIVE).to_ne_bytes());
-    Ok(())
+    Prepared::new(problem, coverage, block).check_range()
 }
 
 /// The job's trial: a view of a block that [`prepare`] has filled.
 pub struct Prepared<'a> {
     pub problem: &'a Problem,
     pub(super) tolerance: Option<Tolerance>,
-    scale: f64,
     scalars: [f64; 2],
     operands: [&'a [u8]; 3],
     c: Storage,
@@ -50,12 +47,11 @@ pub struct Prepared<'a> {
 impl<'a> Prepared<'a> {
     pub fn new(problem: &'a Problem, coverage: Coverage, mut block: &'a [u8]) -> Self {
         let shape = Shape::new(problem, coverage);
-        let [scale, a, b, c, numbers] =
+        let [a, b, c, numbers] =
             parts(problem, &shape).map(|part| block.split_off(..part.length()).expect("sized by `parts`"));
         Self {
             problem,
             tolerance: None,
-            scale: bytemuck::cast_slice(scale)[0],
             scalars: problem.scalars(),
             operands: [a, b, c],
             c: problem.storage(Operand::C),
@@ -65,9 +61,9 @@ impl<'a> Prepared<'a> {
         }
     }
 
-    /// Hands `visit` the index, the sum of products and the expectation of each covered element of `run`.
+    /// Hands `visit` the index of each covered element of `run`, how large its running sum may get, and its expectation.
     #[inline(always)]
-    fn visit(&self, run: &Run, mut visit: impl FnMut(usize, Value, Expected)) {
+    fn visit(&self, run: &Run, mut visit: impl FnMut(usize, f64, Expected)) {
         let [alpha, beta] = self.scalars;
         let first = self.c.index(run.place(0));
         self.shape.visit(self.numbers, run, |i, sum, magnitude| {
@@ -77,12 +73,17 @@ impl<'a> Prepared<'a> {
                 Some(Tolerance { abs, rel }) => abs + rel * modulus(value),
                 None => self.bound.of(magnitude, addend, value),
             };
-            visit(i, sum, Expected { value, bound });
+            // Integers that wrap around come back. A float that overflows on the way stays infinite.
+            let reach = match self.c.format.is_integer() {
+                true => sum.re.abs(),
+                false => magnitude * alpha.abs().max(1.0) + modulus(addend),
+            };
+            visit(i, reach, Expected { value, bound });
         });
     }
 
-    /// The largest part of any element of the answer, or why a right kernel might overflow.
-    fn largest_answer(&self) -> Result<f64, String> {
+    /// Says why a right kernel might overflow, in some order of summation.
+    fn check_range(&self) -> Result<(), String> {
         // f64's `max` would drop a NaN, which here is an overflow of the reference itself.
         let larger = |a: f64, b: f64| if b.is_nan() { f64::INFINITY } else { a.max(b) };
         let size = |z: Value| larger(larger(0.0, z.re.abs()), z.im.abs());
@@ -93,9 +94,9 @@ impl<'a> Prepared<'a> {
             for (run, _) in
                 self.c.runs(i * Storage::BLOCK, block.min(bytes - i * block)).filter(|(run, _)| !run.is_padding)
             {
-                self.visit(&run, |_, products, expected| {
+                self.visit(&run, |_, reach, expected| {
                     answer = larger(answer, size(expected.value) + expected.bound);
-                    sum = larger(sum, size(products));
+                    sum = larger(sum, reach);
                 });
             }
             [answer, sum]
@@ -103,13 +104,15 @@ impl<'a> Prepared<'a> {
         let [answer, sum] = per_block.reduce(|| [0.0; 2], |a, b| [a[0].max(b[0]), a[1].max(b[1])]);
         let cure =
             if self.c.format.width() == 2 { "Use smaller inputs, or `output: f32`" } else { "Use smaller inputs" };
-        let limits =
-            [("the answer", answer, self.c.format), ("a sum of products", sum, self.problem.precision.accumulator())];
+        let limits = [
+            ("the answer overflows", answer, self.c.format),
+            ("a running sum may overflow", sum, self.problem.precision.accumulator()),
+        ];
         match limits.into_iter().find(|&(_, largest, format)| largest > format.max()) {
-            None => Ok(answer),
+            None => Ok(()),
             Some((what, largest, format)) => {
                 let (largest, max) = (rounded(largest, 5), rounded(format.max(), 5));
-                Err(format!("{what} overflows {format}: it reaches {largest}, and {format} ends at {max}. {cure}"))
+                Err(format!("{what} {format}: it reaches {largest}, and {format} ends at {max}. {cure}"))
             }
         }
     }
@@ -134,9 +137,5 @@ impl Trial for Prepared<'_> {
     fn expect(&self, run: &Run, into: &mut [Expected]) {
         into.fill(Expected::UNKNOWN);
         self.visit(run, |i, _, expected| into[i] = expected);
-    }
-
-    fn scale(&self) -> f64 {
-        self.scale
     }
 }

@@ -42,11 +42,15 @@ fn sample(extent: usize, key: Key) -> Vec<usize> {
 
 impl Shape {
     pub fn new(problem: &Problem, coverage: Coverage) -> Self {
+        let is_large = problem.outputs() * problem.size.k as f64 > FULL_WORK || problem.outputs() > FULL_OUTPUTS;
+        Self::sampled_if(is_large && coverage == Coverage::Auto, problem)
+    }
+
+    fn sampled_if(is_sampled: bool, problem: &Problem) -> Self {
         let c = problem.storage(Operand::C);
         let (lines, across) = (c.lines(), c.line_len());
-        let is_large = problem.outputs() * problem.size.k as f64 > FULL_WORK || problem.outputs() > FULL_OUTPUTS;
         let key = Key::new(problem.seed).at(3);
-        let picks = (is_large && coverage == Coverage::Auto).then(|| {
+        let picks = is_sampled.then(|| {
             let [rows, cols] = [sample(c.rows, key.at(0)), sample(c.cols, key.at(1))];
             if c.by_rows { [rows, cols] } else { [cols, rows] }
         });
@@ -157,4 +161,55 @@ fn norms(factor: &Factor, out: &mut [f64]) {
             }
         });
     });
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+    use crate::gemm::{Layout, Op, Place, Precision, Size, Transpose};
+
+    /// The sum and magnitude of each element that the reference covers.
+    fn covered(is_sampled: bool, problem: &Problem) -> BTreeMap<Place, (Value, f64)> {
+        let [a, b] = [Operand::A, Operand::B].map(|operand| {
+            let mut bytes = vec![0; problem.storage(operand).bytes().length()];
+            problem.generate(operand, &mut bytes);
+            bytes
+        });
+        let (shape, c) = (Shape::sampled_if(is_sampled, problem), problem.storage(Operand::C));
+        let (mut numbers, mut covered) = (vec![0.0; shape.lengths().iter().sum()], BTreeMap::new());
+        shape.compute(Factor::pair(problem, &a, &b), &mut numbers);
+        for (run, _) in c.runs(0, c.bytes().length()).filter(|(run, _)| !run.is_padding) {
+            shape.visit(&numbers, &run, |i, sum, magnitude| covered.extend([(run.place(i), (sum, magnitude))]));
+        }
+        covered
+    }
+
+    #[test]
+    fn a_sample_has_all_four_edges_and_the_values_of_the_whole_reference() {
+        // Rows are longer than a run, and the deeper k takes its magnitudes from norms.
+        let (m, n) = (35, 530);
+        for (precision, k, op) in [(Precision::F32, 5, Op::N), (Precision::Cf32, 64, Op::C)] {
+            for layout in [Layout::Row, Layout::Col] {
+                let (plain, transpose) = (Problem::new(Size::new(m, n, k), precision), Transpose { a: op, b: Op::N });
+                let problem = Problem { layout, transpose, batch: 2, pad: 3, ..plain };
+                let (whole, sample) = (covered(false, &problem), covered(true, &problem));
+                assert!(whole.len() == 2 * m * n && sample.len() < whole.len() / 4);
+                for (place, &(sum, magnitude)) in &whole {
+                    let is_close = |&(z, size): &(Value, f64)| (z - sum).norm() + (size - magnitude).abs() < 1e-10;
+                    let is_edge = [0, m - 1].contains(&place.row) || [0, n - 1].contains(&place.col);
+                    assert!(sample.get(place).map_or(!is_edge, is_close), "{precision} {layout} {place:?}");
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn only_large_problems_are_sampled_and_never_against_the_jobs_wish() {
+        let cube = |side| Problem::new(Size::new(side, side, side), Precision::F32);
+        let is_sampled = |side, coverage| Shape::new(&cube(side), coverage).picks.is_some();
+        assert!(is_sampled(8193, Coverage::Auto));
+        assert!(!is_sampled(8192, Coverage::Auto) && !is_sampled(8193, Coverage::Full));
+    }
 }

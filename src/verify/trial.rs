@@ -39,11 +39,6 @@ pub trait Trial: Sync {
 
     /// The answer for a run of C.
     fn expect(&self, run: &Run, into: &mut [Expected]);
-
-    /// Roughly the largest element of the answer. Norms are summed in this unit, so that squares do not overflow.
-    fn scale(&self) -> f64 {
-        1.0
-    }
 }
 
 /// Alpha and beta for a probe: exact, yet on the same side of a kernel's special cases as the job's.
