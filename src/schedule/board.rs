@@ -26,7 +26,7 @@ pub struct Task {
     pub points: VecDeque<usize>,
     /// Baselines among the points that have passed.
     pub passed: Vec<usize>,
-    /// The pool's devices that had no room for it.
+    /// The pool's devices that had no room for it. Never all of them: the last one reports the skip.
     pub refused_by: Vec<usize>,
 }
 
@@ -125,15 +125,14 @@ impl Board {
         self.changed.notify_all();
     }
 
-    /// Waits for a task. A retired device gets those that no other can take. None once the pool is done.
+    /// Waits for a task. A retired device gets those that no working one can take. None once the pool is done.
     pub fn take(&self, pool: usize, device: usize) -> Option<Task> {
         let mut state = self.state.lock();
         let mut is_idle = false;
         loop {
             let pool = &mut state.pools[pool];
             let is_retired = pool.is_retired[device];
-            let suits =
-                |task: &Task| if is_retired { !pool.has_taker(task) } else { !task.refused_by.contains(&device) };
+            let suits = |task: &Task| !(task.refused_by.contains(&device) || is_retired && pool.has_taker(task));
             let task = pool.waiting.iter().position(suits).and_then(|at| pool.waiting.remove(at));
             if task.is_some() || pool.groups.is_empty() && pool.waiting.is_empty() && pool.preparing + pool.running == 0
             {

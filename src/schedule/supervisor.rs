@@ -72,12 +72,14 @@ impl<'a> Supervisor<'a> {
             let (slot, started_at) = (Slot { point, pool: self.pool }, SystemTime::now());
             let (mut outcome, trouble) =
                 self.run(slot, task).unwrap_or_else(|trouble| (Outcome::default(), Some(trouble)));
-            if self.retired.is_some() || matches!(trouble, Some(Trouble::NoRoom { .. })) {
+            if self.retired.is_some() && board.has_taker(self.pool, task) {
+                return;
+            }
+            // Retired devices count here: a point that is lost with one is an error, not a skip.
+            let is_last_to_try = task.refused_by.len() + 1 == sweep.pools[self.pool].len();
+            if matches!(trouble, Some(Trouble::NoRoom { .. })) && !is_last_to_try {
                 task.refused_by.push(self.index);
-                if board.has_taker(self.pool, task) {
-                    return;
-                }
-                task.refused_by.pop();
+                return;
             }
             if let Some(trouble) = trouble {
                 outcome = outcome.with(trouble);
