@@ -2,6 +2,7 @@
 //!
 //! `RUNNER_SIMULATION` names a folder. Each line of its file `devices` is a GPU: a model, its bytes
 //! of memory, and the milliseconds that a call takes. Workers append to its file `log`.
+//! A point with `FAULT: hold` waits for its file `release`, so that a test can catch a run at a known place.
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -106,6 +107,9 @@ impl Backend for Simulated {
         Ok(Kernel::Host(Box::new(move |[a, b, c], scalars| {
             let _lasts_as_long_as_the_kernel = &visit;
             thread::sleep(Duration::from_secs_f64(gpu.clock_mhz / 1e3));
+            while fault == "hold" && !folder().unwrap().join("release").exists() {
+                thread::sleep(Duration::from_millis(2));
+            }
             match fault.as_str() {
                 "stall" => thread::sleep(Duration::from_secs(60)),
                 "kill" | "break" => {

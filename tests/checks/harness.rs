@@ -1,0 +1,118 @@
+//! Puts a closure through the checks, as a worker does with a kernel.
+
+use gemm_runner::gemm::{Coverage, Distribution, Inputs, Precision, Problem, Size, Tolerance};
+use gemm_runner::outcome::{Diagnosis, Norms, Trouble};
+use gemm_runner::verify::{Examiner, HostMatrices, Matrices, Prepared, Subject, prepare, prepared_size};
+
+use crate::triple_loop::TripleLoop;
+
+pub fn problem(precision: Precision, m: usize, n: usize, k: usize) -> Problem {
+    Problem::new(Size::new(m, n, k), precision)
+}
+
+pub fn uniform(low: f64, high: f64) -> Inputs {
+    Inputs::all(Distribution::Uniform { low, high })
+}
+
+/// A problem with its inputs and reference.
+pub struct Reference<'a> {
+    problem: &'a Problem,
+    block: Vec<u64>,
+}
+
+impl<'a> Reference<'a> {
+    /// The error says why the problem is skipped.
+    pub fn new(problem: &'a Problem) -> Result<Self, String> {
+        problem.objection().map_or(Ok(()), Err)?;
+        let mut block = vec![0; prepared_size(problem, Coverage::Auto).length().div_ceil(size_of::<u64>())];
+        prepare(problem, Coverage::Auto, bytemuck::cast_slice_mut(&mut block))?;
+        Ok(Self { problem, block })
+    }
+
+    pub fn bench(&self) -> Bench<'_> {
+        let prepared = Prepared::new(self.problem, Coverage::Auto, bytemuck::cast_slice(&self.block));
+        Bench { examiner: Examiner::new(prepared), matrices: HostMatrices::new(self.problem).unwrap(), tolerance: None }
+    }
+}
+
+/// What the points of one problem share.
+pub struct Bench<'a> {
+    pub examiner: Examiner<'a>,
+    pub matrices: HostMatrices,
+    pub tolerance: Option<Tolerance>,
+}
+
+struct Candidate<'a, K>(&'a mut HostMatrices, K);
+
+impl<K: FnMut(&mut HostMatrices, [f64; 2])> Subject for Candidate<'_, K> {
+    fn matrices(&mut self) -> &mut dyn Matrices {
+        self.0
+    }
+
+    fn call(&mut self, scalars: [f64; 2]) -> Result<(), Trouble> {
+        (self.1)(self.0, scalars);
+        Ok(())
+    }
+}
+
+impl Bench<'_> {
+    pub fn before_timing(&mut self, kernel: impl FnMut(&mut HostMatrices, [f64; 2])) -> Verdict {
+        let mut norms = None;
+        let result = self.examiner.examine(&mut Candidate(&mut self.matrices, kernel), self.tolerance, &mut norms);
+        Verdict { result, norms }
+    }
+
+    pub fn after_timing(&mut self, kernel: impl FnMut(&mut HostMatrices, [f64; 2])) -> Verdict {
+        let mut norms = None;
+        let result = self.examiner.examine_again(&mut Candidate(&mut self.matrices, kernel), &mut norms);
+        Verdict { result, norms }
+    }
+
+    pub fn examine(&mut self, mut kernel: impl FnMut(&mut HostMatrices, [f64; 2])) -> Verdict {
+        let first = self.before_timing(&mut kernel);
+        if first.result.is_err() { first } else { Verdict { norms: first.norms, ..self.after_timing(kernel) } }
+    }
+}
+
+#[derive(Debug)]
+pub struct Verdict {
+    pub result: Result<(), Trouble>,
+    pub norms: Option<Norms>,
+}
+
+impl Verdict {
+    /// None unless the kernel failed.
+    pub fn diagnosis(&self) -> Option<Diagnosis> {
+        if let Err(Trouble::Fail(diagnosis, _)) = self.result { Some(diagnosis) } else { None }
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.diagnosis().is_some()
+    }
+
+    /// Whether it is a failure whose message names this place.
+    pub fn has_failed_at(&self, place: &str) -> bool {
+        matches!(&self.result, Err(Trouble::Fail(_, message)) if message.contains(place))
+    }
+}
+
+/// All the checks, on fresh matrices.
+pub fn examine(problem: &Problem, kernel: impl FnMut(&mut HostMatrices, [f64; 2])) -> Verdict {
+    Reference::new(problem).unwrap().bench().examine(kernel)
+}
+
+pub fn kernel(triple_loop: TripleLoop) -> impl Fn(&mut HostMatrices, [f64; 2]) {
+    move |matrices, scalars| triple_loop.run(matrices.operands(), scalars)
+}
+
+pub fn right(problem: &Problem) -> impl Fn(&mut HostMatrices, [f64; 2]) {
+    kernel(TripleLoop::new(problem))
+}
+
+/// A right kernel that then does some damage.
+pub fn right_then(problem: &Problem, damage: impl Fn(&mut HostMatrices)) -> impl Fn(&mut HostMatrices, [f64; 2]) {
+    move |matrices, scalars| {
+        right(problem)(matrices, scalars);
+        damage(matrices);
+    }
+}

@@ -1,0 +1,11 @@
+//! The checks behind `pass`, held against a plain triple loop: wrong answers fail, and right ones pass.
+
+mod harness;
+mod hygiene;
+mod limits;
+mod low_precision;
+mod norms;
+mod right_answers;
+mod strategies;
+mod triple_loop;
+mod wrong_answers;

@@ -1,0 +1,25 @@
+//! The binary as a user meets it, with real child processes and no real GPU.
+
+#[path = "../common/mod.rs"]
+pub mod common;
+
+mod drivers;
+mod exit_codes;
+mod faults;
+mod options;
+mod results;
+mod rig;
+mod scheduling;
+mod signals;
+
+use common::Sandbox;
+
+/// Any GPU that the machine has is hidden.
+fn sandbox() -> Sandbox {
+    Sandbox::new().env("CUDA_VISIBLE_DEVICES", "")
+}
+
+/// A job file whose points are timed once, and may be held for as long as a test needs.
+fn quick(job: &str) -> String {
+    format!("defaults: {{timeout: 5min, timing: {{warmup: 0, samples: 1, cache: hot}}}}\n{job}\n")
+}
