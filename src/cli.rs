@@ -3,10 +3,13 @@
 use std::num::NonZero;
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
+use clap::error::ErrorKind;
+use clap::{Args, CommandFactory, Parser, Subcommand};
 use tracing::Level;
 
 use crate::plan::Filter;
+
+const USAGE: &str = "runner [OPTIONS] <JOB.yaml>\n       runner <COMMAND>";
 
 const EXIT_CODES: &str = "\
 Exit codes:
@@ -20,7 +23,7 @@ Exit codes:
 /// Runs a verified, timed sweep of matrix products on CPUs and GPUs, and writes a CSV.
 #[derive(Parser)]
 #[command(name = "runner", version, after_help = EXIT_CODES)]
-#[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true, arg_required_else_help = true)]
+#[command(subcommand_negates_reqs = true, override_usage = USAGE, arg_required_else_help = true)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
@@ -79,6 +82,14 @@ pub enum Command {
 }
 
 impl Cli {
+    pub fn parse_or_exit() -> Self {
+        let cli = Self::parse();
+        if cli.command.is_some() && cli.job.is_some() {
+            Self::command().error(ErrorKind::ArgumentConflict, "give a job file or a command, not both").exit();
+        }
+        cli
+    }
+
     pub fn log_level(&self) -> Level {
         match (self.quiet, self.verbose) {
             (true, _) => Level::ERROR,

@@ -39,6 +39,18 @@ pub struct Limits {
 }
 
 impl Device {
+    /// A stand-in with the launch limits that current GPUs have, for judging points where there is none.
+    pub fn typical_gpu(capability: u32) -> Self {
+        let limits = Limits {
+            threads_per_block: 1024,
+            block: [1024, 1024, 64],
+            grid: [i32::MAX as usize, 65_535, 65_535],
+            shared_per_block: 227 << 10,
+            registers_per_block: 65_536,
+        };
+        let gpu = Gpu { capability, multiprocessors: 132, limits, ..Gpu::default() };
+        Self { model: format!("sm_{capability}"), memory: Bytes(u128::MAX), gpu: Some(gpu) }
+    }
     /// The rate of the fastest unit for `precision` at the highest clock, for architectures whose rates are known.
     pub fn peak_gflops(&self, precision: Precision) -> Option<f64> {
         let gpu = self.gpu.as_ref()?;

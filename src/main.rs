@@ -1,12 +1,11 @@
 use std::process::ExitCode;
 
-use clap::Parser;
 use gemm_runner::cli::{Cli, Command};
 use gemm_runner::commands::{self, Exit, Failure};
 use gemm_runner::{terminal, worker};
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::parse_or_exit();
     terminal::start_logging(cli.log_level());
     let exit = dispatch(&cli).unwrap_or_else(|failure| {
         tracing::error!("{}", failure.message);

@@ -104,8 +104,11 @@ impl Backend for Simulated {
         let naive = Registry::new().of(&Variant::of("cpu-naive")).load(request, &[], None)?;
         let (Kernel::Host(mut multiply), visit) = (naive, Visit::begin(request, &gpu)) else { unreachable!() };
         let fault = request.variant.params.0.get("FAULT").cloned().unwrap_or_default();
+        let log = fs::read_to_string(folder().unwrap().join("log")).unwrap();
+        let (mut calls, is_reloaded) = (0, log.matches(&format!("begin {}\n", visit.0)).count() > 1);
         Ok(Kernel::Host(Box::new(move |[a, b, c], scalars| {
             let _lasts_as_long_as_the_kernel = &visit;
+            calls += 1;
             thread::sleep(Duration::from_secs_f64(gpu.clock_mhz / 1e3));
             while fault == "hold" && !folder().unwrap().join("release").exists() {
                 thread::sleep(Duration::from_millis(2));
@@ -119,6 +122,9 @@ impl Backend for Simulated {
                     signal_hook::low_level::raise(signal_hook::consts::SIGKILL).unwrap();
                 }
                 "zeros" => c.fill(0),
+                // The four checks come first, so the fifth call is the first timed one.
+                "timed" if calls == 5 => c.fill(0),
+                "as-baseline" if is_reloaded => process::abort(),
                 _ => multiply([a, b, c], scalars),
             }
         })))

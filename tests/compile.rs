@@ -4,20 +4,9 @@ use std::collections::HashSet;
 
 use gemm_runner::backend::{Platform, Registry, Request};
 use gemm_runner::cuda::{Build, Target, find_nvrtc, nvrtc, support_build};
-use gemm_runner::device::{Device, Gpu, Limits};
-use gemm_runner::gemm::{Bytes, Format, Op, Precision, Problem, Size, Transpose, Variant};
+use gemm_runner::device::Device;
+use gemm_runner::gemm::{Format, Op, Precision, Problem, Size, Transpose, Variant};
 use rayon::prelude::*;
-
-fn device(capability: u32) -> Device {
-    let limits = Limits {
-        threads_per_block: 1024,
-        shared_per_block: 163 << 10,
-        registers_per_block: 65536,
-        ..Limits::default()
-    };
-    let gpu = Gpu { capability, multiprocessors: 108, limits, ..Gpu::default() };
-    Device { model: "any".into(), memory: Bytes::mib(1 << 16), gpu: Some(gpu) }
-}
 
 /// Sizes that reach every default tile, and at the smallest, every way that an operand can lie.
 fn problems(precision: Precision) -> Vec<Problem> {
@@ -33,7 +22,7 @@ fn problems(precision: Precision) -> Vec<Problem> {
 fn every_kernel_compiles_in_every_precision_and_default_tile() {
     let (nvrtc, registry) = (find_nvrtc(13).unwrap(), Registry::new());
     for capability in [80, 90] {
-        let device = device(capability);
+        let device = Device::typical_gpu(capability);
         let mut builds = HashSet::from([support_build()]);
         for backend in registry.all().filter(|backend| backend.platform() == Platform::Cuda) {
             for problem in Precision::ALL.into_iter().flat_map(problems) {

@@ -42,8 +42,11 @@ pub fn kernel<'a>(problem: &Problem, method: impl Method) -> Kernel<'a> {
 /// Converts inputs. A CPU has no tf32, so its rounding is applied here, to show in the norms.
 pub fn input<T: Scalar>(is_tf32: bool) -> impl Fn(Value) -> T + Copy + Sync {
     const DROPPED: u64 = (1 << (52 - 10)) - 1;
+    const LARGEST: f64 = f64::from_bits((f32::MAX as f64).to_bits() & !DROPPED);
     move |value| match is_tf32 {
-        true => T::from_value(f64::from_bits((value.re.to_bits() + DROPPED.div_ceil(2)) & !DROPPED).into()),
+        true => T::from_value(
+            f64::from_bits((value.re.clamp(-LARGEST, LARGEST).to_bits() + DROPPED.div_ceil(2)) & !DROPPED).into(),
+        ),
         false => T::from_value(value),
     }
 }

@@ -1,6 +1,8 @@
 //! `--dry-run`: the rows that a run would have.
 
 use super::Exit;
+use crate::backend::Request;
+use crate::device::Device;
 use crate::gemm::{Bytes, rounded};
 use crate::results::Row;
 use crate::schedule::Sweep;
@@ -13,6 +15,7 @@ fn flops(amount: f64) -> String {
 }
 
 pub fn dry_run(sweep: &Sweep) -> Exit {
+    let stand_in = Device::typical_gpu(90);
     let mut table = Table::new(&["job", "backend", "problem", ">memory", ">work", "where"]);
     let (mut rows, mut skipped, mut work, mut most_memory) = (0, 0, 0.0, Bytes(0));
     for slot in sweep.slots() {
@@ -25,7 +28,14 @@ pub fn dry_run(sweep: &Sweep) -> Exit {
             }
             Err(reason) => {
                 skipped += 1;
-                (problem.bytes(), format!("skipped: {reason}"))
+                // What a backend's own rules say is worth knowing before the job gets to a GPU.
+                let request = Request { problem, variant: sweep.variant(slot.point), device: &stand_in };
+                let rule =
+                    sweep.backend(slot.point).recipe(request).err().filter(|_| sweep.pools[slot.pool].is_empty());
+                (
+                    problem.bytes(),
+                    format!("skipped: {reason}{}", rule.map(|rule| format!("; and {rule}")).unwrap_or_default()),
+                )
             }
         };
         rows += 1;

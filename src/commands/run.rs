@@ -11,7 +11,7 @@ use std::time::{Duration, Instant, SystemTime};
 use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 
 use super::{Exit, Failure};
-use crate::cli::{Cli, Options};
+use crate::cli::Cli;
 use crate::outcome::Status;
 use crate::results::{CreateError, Real, ResultFile, Row};
 use crate::schedule::{self, Event, Slot, Sweep};
@@ -20,7 +20,7 @@ use crate::terminal::{Progress, Summary, count, say};
 pub fn run(sweep: Sweep, cli: &Cli) -> Result<Exit, Failure> {
     let (sweep, start) = (Arc::new(sweep), Instant::now());
     let signal = catch_signals();
-    let (path, mut file) = create(&sweep.plan.name, &cli.options)?;
+    let (path, mut file) = create(&sweep.plan.name, cli)?;
     let mut baselines = BaselineTimes::default();
     let stopped = record(&sweep, &mut file, &mut baselines, &signal).map_err(|error| unwritable(&path, &error))?;
 
@@ -114,7 +114,11 @@ fn unwritable(path: &Path, error: &io::Error) -> Failure {
     }
 }
 
-fn create(name: &str, options: &Options) -> Result<(PathBuf, ResultFile), Failure> {
+fn create(name: &str, Cli { job, options, .. }: &Cli) -> Result<(PathBuf, ResultFile), Failure> {
+    let real = |path: &Option<PathBuf>| path.as_ref()?.canonicalize().ok();
+    if real(job).is_some_and(|job| Some(job) == real(&options.out)) {
+        return Err(Failure::bad_input("--out names the job file itself. Give it another name, such as out.csv"));
+    }
     let name: String = name.chars().take(50).map(|c| if c.is_alphanumeric() || c == '-' { c } else { '_' }).collect();
     let time = humantime::format_rfc3339_seconds(SystemTime::now()).to_string().replace(['-', ':'], "");
     let mut attempt = 1;

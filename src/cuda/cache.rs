@@ -1,5 +1,5 @@
-//! Compiled kernels on disk. An entry is published by rename and carries a checksum, so runners
-//! can share the folder, and a damaged entry is simply built again.
+//! Compiled kernels on disk. An entry is published by rename and carries a checksum, so a user's
+//! runners can share the folder, and a damaged entry is simply built again.
 
 use std::io::{self, Write};
 use std::path::PathBuf;

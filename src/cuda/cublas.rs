@@ -33,7 +33,7 @@ pub(super) fn explain(call: &'static str, status: u32) -> Trouble {
                 "cuBLAS has no kernel for this size, alignment and precision ({call}: not supported)"
             ));
         }
-        3 => "out of memory",
+        3 => return Trouble::Skip(format!("the device has run out of memory ({call})")),
         7 => "invalid value",
         13 => "execution failed",
         _ => "failed",

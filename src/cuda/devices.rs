@@ -28,6 +28,10 @@ fn explain(call: &'static str, status: u32) -> Trouble {
     };
     let fault = |diagnosis| Trouble::Crash(diagnosis, format!("the kernel stopped: {words} (CUDA error {status})"));
     match status {
+        2 => Trouble::Skip(format!("the device has run out of memory ({call})")),
+        801 => Trouble::Skip(format!(
+            "this GPU or driver does not support {call}; virtual GPUs may need unified memory turned on"
+        )),
         700 => fault(Some(Diagnosis::OutOfBounds)),
         716 => fault(Some(Diagnosis::Misaligned)),
         702 => Trouble::Timeout("the driver's watchdog ended the kernel, as it does on a GPU with a display".into()),
@@ -111,7 +115,10 @@ fn list_gpus(free_memory: bool) -> Result<Vec<Device>, Trouble> {
         call!(DRIVER, cuInit(0))?;
         call!(DRIVER, cuDeviceGetCount(&mut count))?;
     }
-    (0..count).map(|ordinal| describe(ordinal, free_memory)).collect()
+    let described = (0..count).map(|ordinal| {
+        describe(ordinal, free_memory).inspect_err(|trouble| tracing::error!("GPU {ordinal} is left out: {trouble}"))
+    });
+    Ok(described.flatten().collect())
 }
 
 fn handle(ordinal: i32) -> Result<sys::CUdevice, Trouble> {

@@ -33,6 +33,10 @@ impl Distribution {
             Self::Integers { low, high } => (low as f64, high as f64),
             _ => return None,
         };
+        let largest = low.abs().max(high.abs());
+        if largest > 0.0 && format.round(largest.into()) == Value::ZERO {
+            return Some(format!("the inputs `{self}` all round to 0 in {format}. Widen the range"));
+        }
         (low < format.min() || high > format.max()).then(|| {
             let (min, max) = (super::rounded(format.min(), 10), super::rounded(format.max(), 10));
             format!("the inputs `{self}` do not fit {format}, which holds {min}..{max}. Narrow the range")

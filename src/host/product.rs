@@ -150,16 +150,16 @@ pub fn for_each_tile<T: Send + Sync>(
     });
 }
 
-/// Halves a tile until there are `wanted` of them, or it is too small to be worth a thread.
-pub fn share_out(extent: [usize; 3], largest: usize, wanted: usize) -> [usize; 2] {
+/// A tile of at most `largest` squared whose count keeps `threads` evenly busy, unless that would make it tiny.
+pub fn share_out(extent: [usize; 3], largest: usize, threads: usize) -> [usize; 2] {
     let [batch, lines, across] = extent;
     let mut parts = [lines.div_ceil(largest), across.div_ceil(largest)];
     loop {
         let tile = [lines.div_ceil(parts[0]), across.div_ceil(parts[1])];
-        let longer = usize::from(tile[1] > tile[0]);
-        if batch * parts[0] * parts[1] >= wanted || tile[longer] <= 64 {
+        let (longer, count) = (usize::from(tile[1] > tile[0]), batch * parts[0] * parts[1]);
+        if count * 20 >= count.next_multiple_of(threads) * 19 || tile[longer] <= 64 {
             return tile.map(|side| side.next_multiple_of(16));
         }
-        parts[longer] *= 2;
+        parts[longer] += 1;
     }
 }

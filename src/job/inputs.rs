@@ -45,6 +45,9 @@ fn choice(node: &Node) -> Result<InputChoice, Fault> {
 
 fn distribution(text: &str) -> Result<Distribution, String> {
     let (word, range) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+    if text.contains('(') {
+        return Err(format!("the input {} has brackets. Write `uniform 0..10` or `integers -3..3`", quoted(text)));
+    }
     match (words::choose("input", word, KINDS)?, range) {
         (Kind::Normal, "") => Ok(Distribution::Normal),
         (Kind::Wide, "") => Ok(Distribution::Wide),

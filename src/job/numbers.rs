@@ -39,7 +39,10 @@ where
 {
     let text = text.trim();
     let Some(number) = exact(&plain(what, text)?) else {
-        return Err(format!("{what} {} is not a whole number. Write one like 1024, 4_096 or 1e3", quoted(text)));
+        return Err(format!(
+            "{what} {} is not a whole number. Write one like 1024, 4_096 or 1e3; a range is 64..256",
+            quoted(text)
+        ));
     };
     T::try_from(number).ok().filter(|number| limits.contains(number)).ok_or_else(|| {
         format!("{what} {} is out of range. Use a number from {} to {}", quoted(text), limits.start(), limits.end())

@@ -12,7 +12,7 @@ const WORD_LIMIT: usize = 256;
 #[derive(Default)]
 struct Bracket<'a> {
     has_spaced_comma: bool,
-    /// The first text like `1,500`: two items, unless the other commas are followed by spaces.
+    /// The first text like `1,500` or `0,5`: two items, unless the other commas are followed by spaces.
     doubtful: Option<(Position, &'a str)>,
 }
 
@@ -96,10 +96,13 @@ impl<'a> Screen<'a> {
         bracket.has_spaced_comma |= text[i + 1..].starts_with(' ');
         let before = text[..i].bytes().rev().take_while(u8::is_ascii_digit).count();
         let after = text[i + 1..].bytes().take_while(u8::is_ascii_digit).count();
+        let number = &text[i - before..=i + after];
+        if before == 1 && after > 0 && number.starts_with('0') {
+            bracket.doubtful.get_or_insert((at, number));
+        }
         if !(1..=3).contains(&before) || after != 3 {
             return Ok(());
         }
-        let number = &text[i - before..=i + after];
         let joined: u32 = number.replace(',', "").parse().unwrap_or(0);
         let is_usual_size = joined > 1000 && matches!(joined >> joined.trailing_zeros(), 1 | 3);
         if is_usual_size || number.contains(",0") {
@@ -111,7 +114,7 @@ impl<'a> Screen<'a> {
 }
 
 fn thousands(at: Position, number: &str) -> Fault {
-    let joined = number.replace(',', "");
+    let joined = number.replace(',', if number.starts_with("0,") { "." } else { "" });
     at.fault(format!(
         "YAML reads `{number}` as two values. Write {joined} for one number, or put a space after the comma for two"
     ))

@@ -57,7 +57,7 @@ pub fn unlisted<'a>(what: &str, text: &str, spellings: impl Iterator<Item = &'a 
 
 pub fn precision(text: &str) -> Result<Precision, String> {
     let cure = match text.to_ascii_lowercase().as_str() {
-        "c64" | "c32" | "complex" => "Write cf32 for two f32 (NumPy's complex64), or cf64 for two f64",
+        "c64" | "c32" | "complex" | "complex32" => "Write cf32 for two f32 (NumPy's complex64), or cf64 for two f64",
         "f8" | "fp8" | "float8" => "Write e4m3 or e5m2",
         _ => return choose("precision", text, PRECISIONS),
     };

@@ -64,6 +64,8 @@ fn explain(error: &serde_yaml::Error, refusal: Option<String>, text: &str) -> Fa
     }
     let cause = error.to_string().replacen(&format!(" at line {} column {}", at.line, at.column), "", 1);
     let cause: String = cause.chars().filter(|c| !c.is_control()).take(200).collect();
+    // An error at the end of the text belongs to its last line.
+    let at = Position { line: at.line.min(text.lines().count().max(1)), ..at };
     let line = text.lines().nth(at.line.saturating_sub(1)).unwrap_or("");
     let cure = match cause.as_str() {
         "repetition limit exceeded" => return at.fault(too_large()),

@@ -48,6 +48,9 @@ impl FromStr for Filter {
             let known: Vec<_> = COLUMNS.iter().map(|(known, _)| *known).collect();
             format!("points are not chosen by `{name}`. Use one of {}", known.join(", "))
         })?;
+        if value.contains(',') && !matches!(COLUMNS[column].0, "job" | "params" | "input") {
+            return Err(format!("it takes one value. Repeat it for more: --only {name}=A --only {name}=B"));
+        }
         let extents = || value.replace(' ', "").replace('×', "x").to_lowercase();
         let value = match COLUMNS[column].0 {
             "precision" => crate::job::precision(value)?.to_string(),

@@ -47,7 +47,8 @@ fn decode(line: &[u8]) -> io::Result<Row> {
 
 impl ResultFile {
     pub fn create(path: &Path, replace: bool) -> Result<Self, CreateError> {
-        if fs::metadata(path).is_ok_and(|existing| !existing.is_file()) {
+        let is_no_file_name = path == "-" || path.as_os_str().as_encoded_bytes().ends_with(b"/");
+        if is_no_file_name || fs::metadata(path).is_ok_and(|existing| !existing.is_file()) {
             return Err(CreateError::NotAFile);
         }
         path.parent().map_or(Ok(()), fs::create_dir_all).map_err(CreateError::Io)?;

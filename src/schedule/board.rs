@@ -18,7 +18,9 @@ const AHEAD_PER_DEVICE: usize = 3;
 pub struct Group {
     /// For each pool, baselines first.
     pub points: Vec<Vec<usize>>,
+    /// The host memory of the reference, and of each pool's worker.
     pub memory: Bytes,
+    pub own_memory: Vec<Bytes>,
 }
 
 pub struct Task {

@@ -64,6 +64,10 @@ impl Child {
             .map_err(|error| self.lost(&error, patience))
     }
 
+    pub fn has_ended(&mut self) -> bool {
+        self.wait(Duration::ZERO).is_some()
+    }
+
     /// Lets the child end by itself, so that a profiler attached to it can report.
     pub fn dismiss(mut self) {
         self.channel.hang_up();
@@ -93,7 +97,7 @@ impl Child {
 
 impl Drop for Child {
     fn drop(&mut self) {
-        if self.wait(Duration::ZERO).is_none() {
+        if !self.has_ended() {
             linux::kill_group(&self.process);
             self.wait(FAREWELL);
         }

@@ -68,6 +68,7 @@ struct Shared {
     compiler: Compiler,
     /// References and compilers share the cores. A CPU point has them to itself.
     cores: RwLock<()>,
+    large_reference: Mutex<()>,
     events: SyncSender<Event>,
 }
 
@@ -85,7 +86,15 @@ pub fn start(sweep: Arc<Sweep>) -> Receiver<Event> {
         let board = Board::new(groups, sweep.pools.iter().map(Vec::len));
         let budget = Budget::new(Bytes(sweep.machine.cpu.memory.0 / 2));
         launch(
-            &Arc::new(Shared { sweep, board, budget, compiler: Compiler::default(), cores: RwLock::new(()), events }),
+            &Arc::new(Shared {
+                sweep,
+                board,
+                budget,
+                compiler: Compiler::default(),
+                cores: RwLock::new(()),
+                large_reference: Mutex::new(()),
+                events,
+            }),
             builds,
         );
     });
@@ -110,12 +119,17 @@ fn sort_out(sweep: &Sweep, events: &SyncSender<Event>) -> (Vec<Group>, VecDeque<
         };
         let key = (sweep.plan.points[slot.point].problem, sweep.settings(slot.point).coverage);
         let index = *indices.entry(key).or_insert_with(|| {
-            groups.push(Group { points: vec![Vec::new(); sweep.pools.len()], memory: Bytes(0) });
+            groups.push(Group {
+                points: vec![Vec::new(); sweep.pools.len()],
+                memory: Bytes(0),
+                own_memory: vec![Bytes(0); sweep.pools.len()],
+            });
             groups.len() - 1
         });
         let group = &mut groups[index];
         group.points[slot.pool].push(slot.point);
-        group.memory = group.memory.max(sweep.host_memory(slot, &recipe).into_iter().sum());
+        let [shared, own] = sweep.host_memory(slot, &recipe);
+        (group.memory, group.own_memory[slot.pool]) = (shared, own.max(group.own_memory[slot.pool]));
         for build in recipe.builds.into_iter().filter(|build| seen.insert((build.clone(), slot.pool))) {
             builds.extend(sweep.target(&sweep.pools[slot.pool][0]).map(|target| (build, target)));
         }

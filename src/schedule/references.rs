@@ -33,7 +33,9 @@ pub fn prepare_all(shared: &Shared) {
 fn compute(shared: &Shared, group: &Group) -> Result<Reference, Trouble> {
     let point = *group.points.iter().flatten().next().expect("a group has a point");
     let (problem, coverage) = (shared.sweep.problem(point), shared.sweep.settings(point).coverage);
-    let lease = shared.budget.lease(group.memory);
+    let lease = shared.budget.lease(group.memory + group.own_memory.iter().copied().sum());
+    // Large ones go in turn: side by side, the first would be ready no sooner than the last.
+    let _turn = (problem.flops() > 1e9).then(|| shared.large_reference.lock());
     let _cores = shared.cores.read();
     let (size, start) = (prepared_size(problem, coverage), Instant::now());
     let (memory, verdict) = SharedMemory::new(size, |block| prepare(problem, coverage, block))

@@ -10,14 +10,16 @@ use crate::cuda::{Binary, Build, support_build};
 use crate::device::Device;
 use crate::gemm::Problem;
 use crate::outcome::{Outcome, Status, Trouble};
-use crate::worker::protocol::{Entrant, Opening, Order, Reply, Role, Setup};
+use crate::worker::protocol::{Entrant, Opening, Order, Reply, Role, Setup, Side};
 
 /// For a worker to open its device and run a first kernel.
 const STARTUP: Duration = Duration::from_secs(60);
 
 /// The timeout of a launch where the job sets none: room for the slowest sensible kernel.
 fn default_timeout(problem: &Problem, device: &Device) -> Duration {
-    let (least, flops_per_s) = if device.gpu.is_some() { (10.0, 1e10) } else { (30.0, 2e7) };
+    // On a GPU, the k steps of one thread can take longer than all the work would at full width.
+    let (least, flops_per_s) =
+        if device.gpu.is_some() { (10.0 + problem.size.k as f64 * 1e-6, 1e10) } else { (30.0, 2e7) };
     Duration::from_secs((least + problem.flops() / flops_per_s).min(1e7) as u64)
 }
 
@@ -95,6 +97,8 @@ impl<'a> Supervisor<'a> {
 
     /// Starts a worker if there is none. That is also the check of a device after a crash or a kill.
     fn revive(&mut self) {
+        // One that died while it had no point is nobody's crash.
+        self.worker.take_if(|worker| worker.child.has_ended());
         if self.worker.is_some() || self.retired.is_some() {
             return;
         }
@@ -140,7 +144,7 @@ impl<'a> Supervisor<'a> {
     }
 
     /// A worker that crashed, hung or met an error is dropped: CUDA does not recover within a process.
-    fn run(&mut self, Slot { point, .. }: Slot, task: &Task) -> Result<(Outcome, Option<Trouble>), Trouble> {
+    fn run(&mut self, Slot { point, .. }: Slot, task: &mut Task) -> Result<(Outcome, Option<Trouble>), Trouble> {
         let sweep = &self.shared.sweep;
         let (problem, settings) = (sweep.problem(point), *sweep.settings(point));
         let baseline = sweep.baselines[point].filter(|baseline| task.passed.contains(baseline));
@@ -150,7 +154,7 @@ impl<'a> Supervisor<'a> {
             settings,
         };
         let mut worker = self.worker.take().ok_or_else(|| Trouble::Error(self.retired.clone().unwrap_or_default()))?;
-        let _cores = self.device.gpu.is_none().then(|| self.shared.cores.write());
+        let cores = self.device.gpu.is_none().then(|| self.shared.cores.write());
         tracing::debug!(
             "starting {} {} {} on {}",
             order.point.variant.backend,
@@ -168,7 +172,19 @@ impl<'a> Supervisor<'a> {
         }
         worker.child.send(&Some(order)).map_err(crashed)?;
         let timeout = settings.timeout.unwrap_or_else(|| default_timeout(problem, self.device));
-        let (outcome, trouble) = await_result(&mut worker.child, timeout, housekeeping(problem))?;
+        let mut side = Side::Point;
+        let result = await_result(&mut worker.child, timeout, housekeeping(problem), &mut side);
+        if let (Side::Baseline, Ok((_, Some(trouble))) | Err(trouble)) = (side, &result) {
+            tracing::warn!(
+                "the baseline broke down after it had passed, so {} has no speedups: {trouble}",
+                problem.size
+            );
+            task.passed.retain(|&passed| Some(passed) != baseline);
+            drop((worker, cores));
+            self.revive();
+            return self.run(Slot { point, pool: self.pool }, task);
+        }
+        let (outcome, trouble) = result?;
         if matches!(trouble, None | Some(Trouble::Skip(_) | Trouble::NoRoom { .. } | Trouble::Fail(..))) {
             self.worker = Some(worker);
         }
@@ -181,16 +197,21 @@ fn crashed(silence: Silence) -> Trouble {
     if let Silence::Late(_) = silence { Trouble::Timeout(message) } else { Trouble::Crash(None, message) }
 }
 
+/// `side` is left as that of the last launch.
 fn await_result(
     child: &mut Child,
     timeout: Duration,
     housekeeping: Duration,
+    side: &mut Side,
 ) -> Result<(Outcome, Option<Trouble>), Trouble> {
     let mut launch_patience = None;
     loop {
         launch_patience = match child.receive(launch_patience.unwrap_or(housekeeping)) {
             // A burst also flushes caches and restores C.
-            Ok(Reply::Launching { is_burst }) => Some(timeout + Duration::from_secs(is_burst.into())),
+            Ok(Reply::Launching { burst }) => {
+                *side = burst.unwrap_or(Side::Point);
+                Some(timeout + Duration::from_secs(burst.is_some().into()))
+            }
             Ok(Reply::Returned) => None,
             Ok(Reply::Done(outcome, trouble)) => return Ok((*outcome, trouble)),
             Err(Silence::Late(_)) if launch_patience.is_some() => {

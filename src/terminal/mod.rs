@@ -59,11 +59,14 @@ pub fn variant_name(row: &Row) -> String {
 
 /// A row's precision and size, and what else is not the default.
 pub fn problem_name(row: &Row) -> String {
+    words([&row.precision, &row.size().to_string(), &particulars(row)])
+}
+
+/// What a row's problem has besides its precision and size, leaving out defaults.
+fn particulars(row: &Row) -> String {
     let unless = |is_default: bool, text: String| if is_default { String::new() } else { text };
     let has_own_output = row.output == "f32" && !["f32", "tf32"].contains(&row.precision.as_str());
     words([
-        &row.precision,
-        &row.size().to_string(),
         &unless(!has_own_output, "to f32".into()),
         &unless(row.layout == "row", row.layout.clone()),
         &unless(row.transpose == "nn", row.transpose.clone()),
@@ -71,6 +74,11 @@ pub fn problem_name(row: &Row) -> String {
         &unless(row.beta.0 == 0.0, format!("beta {}", crate::gemm::number(row.beta.0))),
         &unless(row.batch == 1, format!("batch {}", row.batch)),
         &unless(row.pad == 0, format!("pad {}", row.pad)),
+        &unless(
+            row.input.0 == if row.precision == "i8" { "integers -128..127" } else { "normal" },
+            format!("({})", row.input.0),
+        ),
+        &unless(row.seed == 1, format!("seed {}", row.seed)),
     ])
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use super::{Table, count, problem_name, variant_name};
+use super::{Table, count, particulars, problem_name, variant_name};
 use crate::gemm::rounded;
 use crate::outcome::Status;
 use crate::results::{Real, Row};
@@ -46,7 +46,11 @@ impl Summary {
     }
 
     fn add_pass(&mut self, row: &Row) {
-        match self.best.iter().position(|best| best.size() == row.size() && best.precision == row.precision) {
+        match self
+            .best
+            .iter()
+            .position(|best| best.size() == row.size() && best.precision == row.precision && best.job == row.job)
+        {
             Some(at) if row.gflops > self.best[at].gflops => self.best[at] = row.clone(),
             Some(_) => {}
             None if self.best.len() < MOST_LINES => self.best.push(row.clone()),
@@ -87,13 +91,14 @@ impl Summary {
         if totals.is_empty() { "no rows".into() } else { totals.join(", ") }
     }
 
-    /// The fastest row of each size and precision.
+    /// The fastest row of each job, size and precision, with whatever else sets its problem apart.
     pub fn best(&self) -> impl fmt::Display {
         fmt::from_fn(|f| {
             if self.best.is_empty() {
                 return Ok(());
             }
             let mut table = Table::new(&[
+                "job",
                 "size",
                 "precision",
                 "best backend",
@@ -102,11 +107,13 @@ impl Summary {
                 ">GFLOP/s",
                 ">speedup",
                 ">rel. error",
+                "",
             ]);
             for row in &self.best {
                 let cell =
                     |value: Option<Real>, digits| value.map(|value| rounded(value.0, digits)).unwrap_or_default();
                 table.push([
+                    row.job.0.clone(),
                     row.size().to_string(),
                     row.precision.clone(),
                     row.backend.0.clone(),
@@ -117,6 +124,7 @@ impl Summary {
                     row.rel_l2_error
                         .map(|error| if error.0 == 0.0 { "0".into() } else { format!("{:.1e}", error.0) })
                         .unwrap_or_default(),
+                    particulars(row),
                 ]);
             }
             writeln!(f, "{table}{}", if self.has_more_best { "and more sizes in the CSV\n" } else { "" })

@@ -74,26 +74,33 @@ impl<'a> Examiner<'a> {
         symptom.and_then(|()| self.ledger.load(subject.matrices(), &self.job))
     }
 
-    /// Checks the job's inputs once more, after timing.
-    pub fn examine_again(&mut self, subject: &mut dyn Subject, norms: &mut Option<Norms>) -> Result<(), Trouble> {
-        let problem = self.job.problem;
-        let mut later = None;
-        let result = self.ledger.check(subject, problem, &self.job, &mut later);
-        if result.is_err() && later.is_some() {
-            *norms = later;
-        }
-        result.map_err(|trouble| match trouble {
-            Trouble::Fail(diagnosis, message)
-                if !matches!(diagnosis, Diagnosis::OutOfBounds | Diagnosis::InputModified) =>
-            {
-                Trouble::Fail(
-                    Diagnosis::Unstable,
-                    format!("right at first, but wrong on the same inputs after timing: {message}"),
-                )
-            }
-            other => other,
-        })
+    /// Checks what the timed calls have left in C.
+    pub fn examine_timed(&mut self, matrices: &mut dyn Matrices, norms: &mut Option<Norms>) -> Result<(), Trouble> {
+        recheck(norms, |norms| self.ledger.judge(matrices, self.job.problem, &self.job, norms))
     }
+
+    /// Checks the job's inputs once more, on a fresh C.
+    pub fn examine_again(&mut self, subject: &mut dyn Subject, norms: &mut Option<Norms>) -> Result<(), Trouble> {
+        recheck(norms, |norms| self.ledger.check(subject, self.job.problem, &self.job, norms))
+    }
+}
+
+/// A check that has passed before. `norms` are replaced only if it now fails.
+fn recheck(
+    norms: &mut Option<Norms>,
+    check: impl FnOnce(&mut Option<Norms>) -> Result<(), Trouble>,
+) -> Result<(), Trouble> {
+    let mut later = None;
+    let Err(trouble) = check(&mut later) else { return Ok(()) };
+    *norms = later.or(*norms);
+    Err(match trouble {
+        Trouble::Fail(diagnosis, message)
+            if !matches!(diagnosis, Diagnosis::OutOfBounds | Diagnosis::InputModified) =>
+        {
+            Trouble::Fail(Diagnosis::Unstable, format!("right at first, but wrong on the same inputs later: {message}"))
+        }
+        other => other,
+    })
 }
 
 impl Ledger {
@@ -123,7 +130,16 @@ impl Ledger {
     ) -> Result<(), Trouble> {
         self.load(subject.matrices(), trial)?;
         subject.call(trial.scalars())?;
-        let matrices = subject.matrices();
+        self.judge(subject.matrices(), problem, trial, norms)
+    }
+
+    fn judge(
+        &mut self,
+        matrices: &mut dyn Matrices,
+        problem: &Problem,
+        trial: &dyn Trial,
+        norms: &mut Option<Norms>,
+    ) -> Result<(), Trouble> {
         let result = (trial.kind(), matrices.fingerprint(Operand::C)?);
         let known = self.passed.get(&result).copied();
         let tally = known.is_none().then(|| Tally::of(matrices, &problem.storage(Operand::C), trial)).transpose()?;

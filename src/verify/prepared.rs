@@ -82,7 +82,7 @@ impl<'a> Prepared<'a> {
         });
     }
 
-    /// Says why a right kernel might overflow, in some order of summation.
+    /// Says why a right kernel might overflow, in some order of summation, or why nothing could be checked.
     fn check_range(&self) -> Result<(), String> {
         // f64's `max` would drop a NaN, which here is an overflow of the reference itself.
         let larger = |a: f64, b: f64| if b.is_nan() { f64::INFINITY } else { a.max(b) };
@@ -90,18 +90,28 @@ impl<'a> Prepared<'a> {
         let (width, bytes) = (self.c.format.width(), self.c.bytes().length());
         let block = Storage::BLOCK * width;
         let per_block = (0..bytes.div_ceil(block)).into_par_iter().map(|i| {
-            let [mut answer, mut sum] = [0.0; 2];
+            let [mut answer, mut sum, mut exact] = [0.0; 3];
             for (run, _) in
                 self.c.runs(i * Storage::BLOCK, block.min(bytes - i * block)).filter(|(run, _)| !run.is_padding)
             {
                 self.visit(&run, |_, reach, expected| {
                     answer = larger(answer, size(expected.value) + expected.bound);
                     sum = larger(sum, reach);
+                    exact = larger(exact, size(expected.value));
                 });
             }
-            [answer, sum]
+            [answer, sum, exact]
         });
-        let [answer, sum] = per_block.reduce(|| [0.0; 2], |a, b| [a[0].max(b[0]), a[1].max(b[1])]);
+        let [answer, sum, exact] = per_block.reduce(|| [0.0; 3], |a, b| std::array::from_fn(|i| a[i].max(b[i])));
+        if exact > 0.0 && exact < self.c.format.smallest_normal() {
+            let (format, least) = (self.c.format, rounded(self.c.format.smallest_normal(), 3));
+            let largest = rounded(exact, 3);
+            return Err(format!(
+                "the answer underflows {format}: it stays under {largest}, and {format} loses digits below {least}. Use larger inputs"
+            ));
+        }
+        // Elements that a sample leaves out may be larger than any in it.
+        let [answer, sum] = [answer, sum].map(|largest| largest * if self.shape.is_sampled() { 2.0 } else { 1.0 });
         let cure =
             if self.c.format.width() == 2 { "Use smaller inputs, or `output: f32`" } else { "Use smaller inputs" };
         let limits = [
@@ -112,7 +122,7 @@ impl<'a> Prepared<'a> {
             None => Ok(()),
             Some((what, largest, format)) => {
                 let (largest, max) = (rounded(largest, 5), rounded(format.max(), 5));
-                Err(format!("{what} {format}: it reaches {largest}, and {format} ends at {max}. {cure}"))
+                Err(format!("{what} {format}: it may reach {largest}, and {format} ends at {max}. {cure}"))
             }
         }
     }

@@ -77,6 +77,10 @@ impl Shape {
         [first, second, norms * self.lines, norms * self.across]
     }
 
+    pub fn is_sampled(&self) -> bool {
+        self.picks.is_some()
+    }
+
     pub fn bytes(&self) -> Bytes {
         self.parts().into_iter().sum()
     }
@@ -106,7 +110,7 @@ impl Shape {
         let (lines, across, width) = (factors[0].vectors(), factors[1].vectors(), self.width);
         let out =
             ArrayViewMut3::from_shape((self.batch, lines, across * width), block).expect("`parts` sized the block");
-        let tile = share_out([self.batch, lines, across], 512, 2 * rayon::current_num_threads());
+        let tile = share_out([self.batch, lines, across], 512, rayon::current_num_threads());
         for_each_tile(out, width, tile, |patch, mut out| {
             let products = sums(factors, &patch, DEPTH, T::from_value, multiply_simd);
             out.slice_mut(s![.., ..;width]).zip_mut_with(&products, |out, sum| *out = sum.value().re);

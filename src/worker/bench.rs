@@ -20,10 +20,10 @@ pub enum Station {
 
 impl Station {
     pub fn open(setup: &Setup, support: impl FnOnce() -> Result<Binary, Trouble>) -> Result<Self, Trouble> {
-        let Some(gpu) = &setup.device.gpu else { return Ok(Self::Host(Ballast::default())) };
+        let Some(gpu) = &setup.device.gpu else { return Ok(Self::Host(Ballast::new(setup))) };
         #[cfg(feature = "simulation")]
         if let Some(opened) = crate::simulation::open(gpu) {
-            return support().and(opened).map(|()| Self::Host(Ballast::default()));
+            return support().and(opened).map(|()| Self::Host(Ballast::new(setup)));
         }
         let context = Box::leak(Box::new(Context::open(gpu, &setup.libraries, support)?));
         Ok(Self::Gpu(context, RefCell::new(Stopwatch::new(context)?)))
@@ -71,15 +71,17 @@ fn misplaced() -> Trouble {
 }
 
 /// Memory to read in order to push a product's operands out of every core's caches.
-#[derive(Default)]
-pub struct Ballast(OnceCell<Vec<u64>>);
+pub struct Ballast(OnceCell<Vec<u64>>, Bytes);
 
 impl Ballast {
+    /// It stays within the part of the host's memory that points are never given.
+    fn new(setup: &Setup) -> Self {
+        let caches = (linux::last_level_cache().unwrap_or(Bytes::mib(32)) * 2).max(Bytes::mib(4) * setup.threads);
+        Self(OnceCell::new(), caches.min(Bytes(setup.device.memory.0 / 16)).min(Bytes::mib(1024)))
+    }
+
     fn flush(&self) {
-        let words = self.0.get_or_init(|| {
-            let shared = (linux::last_level_cache().unwrap_or(Bytes::mib(32)) * 2).min(Bytes::mib(512));
-            vec![1; shared.max(Bytes::mib(4) * rayon::current_num_threads()).length() / size_of::<u64>()]
-        });
+        let words = self.0.get_or_init(|| vec![1; self.1.length() / size_of::<u64>() + 1]);
         rayon::broadcast(|thread| {
             let share =
                 words.chunks(words.len().div_ceil(thread.num_threads())).nth(thread.index()).unwrap_or_default();

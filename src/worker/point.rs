@@ -1,8 +1,8 @@
 //! One point from start to end: load, check, time, check again.
 
 use super::bench::{Bench, Station};
-use super::protocol::{Entrant, Order, Reply};
-use super::timing::{self, Side};
+use super::protocol::{Entrant, Order, Reply, Side};
+use super::timing;
 use crate::backend::{Kernel, Registry, Request};
 use crate::device::Device;
 use crate::gemm::Problem;
@@ -21,9 +21,9 @@ pub struct Desk<'a> {
 }
 
 /// Launches, with the runner told when to expect them back.
-fn watched<T>(channel: &Channel, is_burst: bool, launch: impl FnOnce() -> T) -> T {
+fn watched<T>(channel: &Channel, burst: Option<Side>, launch: impl FnOnce() -> T) -> T {
     // If the runner is gone, so will this process be.
-    channel.send(&Reply::Launching { is_burst }).ok();
+    channel.send(&Reply::Launching { burst }).ok();
     let result = launch();
     channel.send(&Reply::Returned).ok();
     result
@@ -41,7 +41,7 @@ impl Subject for Candidate<'_, '_> {
     }
 
     fn call(&mut self, scalars: [f64; 2]) -> Result<(), Trouble> {
-        watched(self.channel, false, || self.bench.call(self.kernel, scalars))
+        watched(self.channel, None, || self.bench.call(self.kernel, scalars))
     }
 }
 
@@ -74,23 +74,25 @@ impl<'a> Desk<'a> {
     fn measure(&mut self, order: &Order, channel: &Channel, outcome: &mut Outcome) -> Result<(), Trouble> {
         let Order { point, baseline, settings } = order;
         let recipe = self.registry.of(&point.variant).recipe(self.request(point)).map_err(Trouble::Skip)?;
+        // Memory comes first, so that a full device is told apart from a broken one.
+        if self.bench.is_none() {
+            self.bench = Some(self.station.bench(self.problem, recipe.memory(self.problem))?);
+        }
         let mut kernel = self.load(point)?;
         let mut baseline = baseline.as_ref().map(|baseline| self.load(baseline)).transpose()?;
         if let Kernel::Gpu(kernel) = &kernel {
             outcome.resources = kernel.resources;
         }
-        let bench = match &mut self.bench {
-            Some(bench) => bench,
-            none => none.insert(self.station.bench(self.problem, recipe.memory(self.problem))?),
-        };
+        let bench = self.bench.as_mut().expect("it was just set up");
         let mut candidate = Candidate { bench: &mut **bench, kernel: &mut kernel, channel };
         self.examiner.examine(&mut candidate, settings.tolerance, &mut outcome.norms)?;
 
         let times = timing::measure(&settings.timing, candidate.bench.timer(), baseline.is_some(), |side, count| {
             let kernel = baseline.as_mut().filter(|_| side == Side::Baseline).unwrap_or(candidate.kernel);
-            watched(channel, true, || candidate.bench.burst(kernel, count, settings.timing.cache))
+            watched(channel, Some(side), || candidate.bench.burst(kernel, count, settings.timing.cache))
         })?;
 
+        self.examiner.examine_timed(candidate.matrices(), &mut outcome.norms)?;
         self.examiner.examine_again(&mut candidate, &mut outcome.norms)?;
         (outcome.status, outcome.times, outcome.transfer_ms) =
             (Status::Pass, Some(times), candidate.bench.transfer_ms());

@@ -52,11 +52,17 @@ pub struct Order {
     pub settings: Settings,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Serialize, Deserialize)]
+pub enum Side {
+    Point,
+    Baseline,
+}
+
 #[derive(Serialize, Deserialize)]
 pub enum Reply {
-    /// The timeout runs from here to `Returned`. A burst is one launch, or a few milliseconds of them.
+    /// The timeout runs from here to `Returned`. A timed burst is one launch, or a few milliseconds of them.
     Launching {
-        is_burst: bool,
+        burst: Option<Side>,
     },
     Returned,
     /// What was measured, and what ended the point if it did not pass.

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use super::protocol::Side;
 use crate::gemm::Timing;
 use crate::outcome::{Timer, Times, Trouble};
 
@@ -13,12 +14,6 @@ const LONGEST_BURST: usize = 32;
 
 /// Sampling stops once the median's uncertainty is below this.
 const SETTLED_PCT: f64 = 0.5;
-
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Side {
-    Point,
-    Baseline,
-}
 
 #[derive(Default)]
 struct Series {
@@ -74,11 +69,14 @@ pub fn measure(
     has_baseline: bool,
     mut burst: impl FnMut(Side, usize) -> Result<Vec<f64>, Trouble>,
 ) -> Result<Times, Trouble> {
-    let (mut point, mut baseline) = (Series::default(), Series::default());
-    while point.spent < timing.warmup {
-        point.extend(usize::MAX, |count| burst(Side::Point, count))?;
-    }
-    point = Series { per_call: point.per_call, ..Series::default() };
+    let mut warm = |side| {
+        let mut series = Series::default();
+        while series.spent < timing.warmup && (side == Side::Point || has_baseline) {
+            series.extend(usize::MAX, |count| burst(side, count))?;
+        }
+        Ok(Series { per_call: series.per_call, ..Series::default() })
+    };
+    let (mut baseline, mut point) = (warm(Side::Baseline)?, warm(Side::Point)?);
     // Judging the noise means sorting, so it is done ever more rarely.
     let mut next_look = 0;
     loop {
@@ -109,6 +107,16 @@ pub fn measure(
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_baseline_is_warmed_up_like_the_point() {
+        let mut is_cold = true;
+        let burst = |side, count| {
+            Ok(vec![if side == Side::Baseline && std::mem::take(&mut is_cold) { 9.0 } else { 1.0 }; count])
+        };
+        let timing = Timing { warmup: Duration::from_nanos(1), ..fixed(1) };
+        assert_eq!(measure(&timing, Timer::Clock, true, burst).unwrap().speedup, Some(1.0));
+    }
 
     fn fixed(samples: usize) -> Timing {
         Timing { warmup: Duration::ZERO, samples: Some(samples), ..Timing::default() }

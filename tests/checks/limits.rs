@@ -101,3 +101,17 @@ fn integers_run_right_up_to_the_end_of_i32() {
     assert_eq!(examine(&fits, right(&fits)).result, Ok(()));
     assert!(Reference::new(&overflows).is_err());
 }
+
+#[test]
+fn a_problem_that_would_only_show_zeros_is_skipped() {
+    for (high, words) in [(1e-5, "underflows f16"), (1e-30, "round to 0")] {
+        let problem = Problem { inputs: uniform(0.0, high), ..problem(Precision::F16, 4, 4, 4) };
+        assert!(Reference::new(&problem).err().unwrap().contains(words));
+    }
+}
+
+#[test]
+fn a_sampled_answer_that_comes_near_overflow_is_skipped() {
+    let problem = Problem { inputs: uniform(-92.0, 92.0), ..problem(Precision::F16, 11_600, 11_600, 16) };
+    assert!(Reference::new(&problem).err().unwrap().contains("overflows f16"));
+}

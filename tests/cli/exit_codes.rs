@@ -81,3 +81,13 @@ fn results_that_stop_fitting_exit_5_and_keep_whole_rows() {
     assert!((1..20).contains(&run.rows.len()) && rig.read(OUT).ends_with("\r\n"), "{run}");
     assert!(run.stderr.contains(OUT), "{run}");
 }
+
+#[test]
+fn an_output_that_is_the_job_or_no_file_is_refused_even_with_force() {
+    let (sandbox, job) = (crate::sandbox(), "{sizes: 4, backends: cpu-naive}");
+    sandbox.write("a.yaml", job);
+    for out in ["./a.yaml", "-", "new/"] {
+        sandbox.run(&["a.yaml", "--force", "--out", out]).exits(2);
+    }
+    assert_eq!(sandbox.read("a.yaml"), job);
+}

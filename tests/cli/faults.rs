@@ -88,3 +88,17 @@ fn a_problem_that_fits_only_a_broken_device_is_an_error_and_not_a_skip() {
     let run = rig.run_job(&quick("sizes: [60..79, 8]\nbackends: simulated"), &[]).exits(1);
     assert_eq!(run.column("status"), [&["error"; 20][..], &["pass"]].concat());
 }
+
+#[test]
+fn a_result_that_is_wrong_only_while_it_is_timed_fails() {
+    let job = "{sizes: 8, backends: {name: simulated, params: {FAULT: timed}}, timing: {samples: 1, warmup: 0}}";
+    assert_eq!(Rig::of(1).run_job(job, &[]).exits(1).column("diagnosis"), ["unstable"]);
+}
+
+#[test]
+fn a_point_is_not_blamed_for_its_baseline() {
+    let job = quick("sizes: 8\nbaseline: simulated\nbackends: {name: simulated, params: {FAULT: [as-baseline, none]}}");
+    let run = Rig::of(1).run_job(&job, &[]).exits(0);
+    assert_eq!(run.column("speedup"), ["1", ""]);
+    assert!(run.stderr.contains("the baseline broke down"), "{run}");
+}

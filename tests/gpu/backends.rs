@@ -87,7 +87,8 @@ fn what_does_not_fit_is_skipped_with_the_numbers() {
 fn the_sanitizer_finds_nothing_in_the_projects_kernels() {
     let sandbox = Sandbox::new();
     sandbox.write(JOB, EDGES);
-    let options = [only("backend", &OWN), only("precision", &["f32", "cf32", "f16"]), only("layout", &["row"])].concat();
+    let options =
+        [only("backend", &OWN), only("precision", &["f32", "cf32", "f16"]), only("layout", &["row"])].concat();
     for tool in ["memcheck", "racecheck"] {
         let output = Command::new("compute-sanitizer")
             .args(["--tool", tool, "--target-processes", "all", "--error-exitcode", "99"])
