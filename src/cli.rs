@@ -54,9 +54,13 @@ pub struct Options {
     #[arg(long)]
     pub force: bool,
 
-    /// List the points with their memory and work, and what would be skipped
+    /// List the points with their memory and work, and what would be skipped. Compiles your own kernels
     #[arg(long)]
     pub dry_run: bool,
+
+    /// Save the matrices of each failed point as .npy files, with a picture of the errors
+    #[arg(long, value_name = "DIR")]
+    pub keep_failures: Option<PathBuf>,
 
     /// Run only matching points, such as backend=cublas or size=1024. Repeat a column to allow several values
     #[arg(long, value_name = "COLUMN=VALUE")]
@@ -75,6 +79,16 @@ pub struct Options {
 pub enum Command {
     /// Show the GPUs, the CPU, and which CUDA libraries were found where
     Devices,
+
+    /// Write a starter job and a kernel to try
+    Init {
+        /// The folder to write them to
+        #[arg(default_value = ".")]
+        folder: PathBuf,
+    },
+
+    /// Print a JSON Schema of job files, for editors
+    Schema,
 
     /// The child process that the runner starts for each device
     #[command(hide = true)]

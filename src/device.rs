@@ -106,11 +106,15 @@ pub struct Libraries {
     pub driver: Result<Found, Missing>,
     pub nvrtc: Result<Found, Missing>,
     pub cublas: Result<Found, Missing>,
+    pub nvcc: Result<Found, Missing>,
+    /// The folders of CUDA's headers, for users' kernels.
+    pub headers: Vec<PathBuf>,
 }
 
 impl Libraries {
     pub fn all_missing(missing: Missing) -> Self {
-        Self { driver: Err(missing.clone()), nvrtc: Err(missing.clone()), cublas: Err(missing) }
+        let [driver, nvrtc, cublas, nvcc] = [(); 4].map(|()| Err(missing.clone()));
+        Self { driver, nvrtc, cublas, nvcc, headers: Vec::new() }
     }
 }
 

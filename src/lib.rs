@@ -5,6 +5,7 @@ pub mod cli;
 pub mod commands;
 pub mod cuda;
 pub mod device;
+pub mod files;
 pub mod gemm;
 pub mod host;
 pub mod job;
@@ -15,5 +16,6 @@ pub mod schedule;
 #[cfg(feature = "simulation")]
 pub mod simulation;
 pub mod terminal;
+pub mod user;
 pub mod verify;
 pub mod worker;

@@ -17,6 +17,8 @@ fn main() -> ExitCode {
 fn dispatch(cli: &Cli) -> Result<Exit, Failure> {
     match &cli.command {
         Some(Command::Devices) => Ok(commands::devices()),
+        Some(Command::Init { folder }) => commands::init(folder),
+        Some(Command::Schema) => Ok(commands::schema()),
         Some(Command::Worker { parent }) => Ok(worker::serve(*parent).map_or(Exit::Failed, |()| Exit::Passed)),
         None => {
             let sweep = commands::prepare(cli.job.as_deref().expect("clap requires it"), &cli.options)?;

@@ -35,6 +35,13 @@ impl fmt::Display for Status {
 #[serde(rename_all = "kebab-case")]
 pub enum Diagnosis {
     Unwritten,
+    MissingTerms,
+    ExtraTerms,
+    Transposed,
+    Conjugated,
+    WrongStride,
+    ReadsC,
+    Scaled,
     Unstable,
     OutOfBounds,
     Misaligned,
@@ -69,6 +76,8 @@ pub struct Norms {
 pub enum Timer {
     /// Device events in the kernel's stream.
     Events,
+    /// The host's clock, between two waits for the whole device.
+    Sync,
     /// The host's monotonic clock.
     Clock,
 }
@@ -101,6 +110,8 @@ pub struct Outcome {
     pub times: Option<Times>,
     pub transfer_ms: Option<f64>,
     pub resources: Option<Resources>,
+    /// What built the kernel, if anything did.
+    pub compiler: Option<String>,
 }
 
 /// What ends a point before it has passed.

@@ -30,11 +30,20 @@ pub fn survey(request: SurveyRequest) -> Survey {
     };
     let gpus = fs::read_to_string(folder.join("devices")).unwrap().lines().enumerate().map(describe).collect();
     let found = Ok(Found { path: folder, place: "the simulation".into(), version: "simulated".into() });
-    Survey { gpus, libraries: Libraries { driver: found.clone(), nvrtc: found.clone(), cublas: found } }
+    Survey {
+        gpus,
+        libraries: Libraries {
+            driver: found.clone(),
+            nvrtc: found.clone(),
+            cublas: found.clone(),
+            nvcc: found,
+            headers: Vec::new(),
+        },
+    }
 }
 
 pub fn compile(build: &Build, target: &Target) -> Result<Binary, Trouble> {
-    if folder().is_some() { Ok(Binary::default()) } else { cuda::nvrtc::compile(build, target) }
+    if folder().is_some() { Ok(Binary::default()) } else { cuda::compile(build, target) }
 }
 
 /// The file whose presence means that a device has stopped working.
@@ -92,8 +101,8 @@ impl Backend for Simulated {
         vec!["FAULT".into(), "COPY".into()]
     }
 
-    fn recipe(&self, _: Request) -> Result<Recipe, String> {
-        folder().map(|_| Recipe::default()).ok_or("the devices are real".into())
+    fn recipe(&self, _: Request) -> Result<Recipe, Trouble> {
+        folder().map(|_| Recipe::default()).ok_or(Trouble::Skip("the devices are real".into()))
     }
 
     fn load<'a>(&self, request: Request, _: &[Arc<Binary>], _: Option<&'a Context>) -> Result<Kernel<'a>, Trouble> {
@@ -122,6 +131,7 @@ impl Backend for Simulated {
                     signal_hook::low_level::raise(signal_hook::consts::SIGKILL).unwrap();
                 }
                 "zeros" => c.fill(0),
+                "negated" => multiply([a, b, c], [-scalars[0], scalars[1]]),
                 // The four checks come first, so the fifth call is the first timed one.
                 "timed" if calls == 5 => c.fill(0),
                 "as-baseline" if is_reloaded => process::abort(),

@@ -22,7 +22,7 @@ impl Backend for CpuNaive {
         Platform::Cpu
     }
 
-    fn recipe(&self, Request { problem, .. }: Request) -> Result<Recipe, String> {
+    fn recipe(&self, Request { problem, .. }: Request) -> Result<Recipe, Trouble> {
         let (Size { m, n, k }, width) = (problem.size, Bytes::from(cpu::sum_format(problem.precision).width()));
         Ok(Recipe { kernel: "naive".into(), workspace: width * (m + n) * k + width * m * n, ..Recipe::default() })
     }

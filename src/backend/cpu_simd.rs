@@ -22,7 +22,7 @@ impl Backend for CpuSimd {
         Platform::Cpu
     }
 
-    fn recipe(&self, _: Request) -> Result<Recipe, String> {
+    fn recipe(&self, _: Request) -> Result<Recipe, Trouble> {
         Ok(Recipe { kernel: "matrixmultiply".into(), ..Recipe::default() })
     }
 

@@ -28,7 +28,7 @@ impl Backend for CpuTiled {
         true
     }
 
-    fn recipe(&self, request: Request) -> Result<Recipe, String> {
+    fn recipe(&self, request: Request) -> Result<Recipe, Trouble> {
         let (size, [m, n, k]) = (request.problem.size, tile(request).extents(|side| side));
         let tiles = size.m.div_ceil(m).saturating_mul(size.n.div_ceil(n)).saturating_mul(request.problem.batch);
         let [m, n, k] = [m.min(size.m), n.min(size.n), k.min(size.k)];

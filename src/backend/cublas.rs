@@ -40,20 +40,22 @@ impl Backend for Cublas {
         Platform::Cublas
     }
 
-    fn recipe(&self, Request { problem, device, .. }: Request) -> Result<Recipe, String> {
+    fn recipe(&self, Request { problem, device, .. }: Request) -> Result<Recipe, Trouble> {
         let (precision, capability) = (problem.precision, device.gpu.as_ref().map_or(0, |gpu| gpu.capability));
         let oldest = match precision {
-            Precision::E5m2 => return Err("cuBLAS does not multiply e5m2 by e5m2".into()),
+            Precision::E5m2 => return Err(Trouble::Skip("cuBLAS does not multiply e5m2 by e5m2".into())),
             Precision::E4m3 => 89,
             Precision::Tf32 | Precision::Bf16 => 80,
             Precision::I8 => 61,
             _ => 0,
         };
         if capability < oldest {
-            return Err(format!("cuBLAS has {precision} from sm_{oldest} on; this device is sm_{capability}"));
+            return Err(Trouble::Skip(format!(
+                "cuBLAS has {precision} from sm_{oldest} on; this device is sm_{capability}"
+            )));
         }
         if precision.input().width() == 1 {
-            check_8_bit(problem, capability)?;
+            check_8_bit(problem, capability).map_err(Trouble::Skip)?;
         }
         let kernel = match problem.batch {
             _ if precision.is_fp8() => "cublasLtMatmul",
@@ -65,9 +67,6 @@ impl Backend for Cublas {
 
     fn load<'a>(&self, request: Request, _: &[Arc<Binary>], gpu: Option<&'a Context>) -> Result<Kernel<'a>, Trouble> {
         let gemm = gpu.ok_or_else(no_gpu)?.cublas()?.plan(request.problem)?;
-        Ok(Kernel::Gpu(GpuKernel {
-            enqueue: Box::new(move |addresses, scalars| gemm.enqueue(addresses, scalars)),
-            resources: None,
-        }))
+        Ok(Kernel::Gpu(GpuKernel::new(move |addresses, scalars| gemm.enqueue(addresses, scalars))))
     }
 }

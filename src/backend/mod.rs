@@ -9,6 +9,8 @@ mod cuda_naive;
 mod cuda_simt;
 mod cuda_tiled;
 mod tiled_launch;
+mod user;
+mod user_arguments;
 
 use std::sync::Arc;
 
@@ -16,6 +18,7 @@ use crate::cuda::{Address, Binary, Build, Context};
 use crate::device::Device;
 use crate::gemm::{Bytes, Operand, Problem, Tile, Variant};
 use crate::outcome::{Resources, Trouble};
+use crate::user::UserKernel;
 
 /// What a backend needs of the machine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,6 +45,10 @@ pub struct Recipe {
     pub builds: Vec<Build>,
     /// Memory besides the matrices.
     pub workspace: Bytes,
+    pub source_hash: Option<u64>,
+    /// Numbers that may be sides of its tiles, to describe where errors lie.
+    pub tile_sides: Vec<usize>,
+    pub sums_in_f16: bool,
 }
 
 impl Recipe {
@@ -66,7 +73,12 @@ pub trait Backend: Send + Sync {
     }
 
     /// How the point would run, or the rule and the numbers that keep it from running. Touches no device.
-    fn recipe(&self, request: Request) -> Result<Recipe, String>;
+    fn recipe(&self, request: Request) -> Result<Recipe, Trouble>;
+
+    /// Holds the point against what the compiler found in its builds. Touches no device.
+    fn vet(&self, _request: Request, _binaries: &[Arc<Binary>]) -> Result<(), Trouble> {
+        Ok(())
+    }
 
     /// Readies, in a worker, a point that has a recipe. `binaries` are its builds, in order.
     fn load<'a>(
@@ -84,6 +96,14 @@ pub struct GpuKernel<'a> {
     /// Queues all the work of one product, given A, B and C, and alpha and beta.
     pub enqueue: Box<Enqueue<'a>>,
     pub resources: Option<Resources>,
+    /// If not, events in the runner's stream would miss some of its work.
+    pub keeps_to_stream: bool,
+}
+
+impl<'a> GpuKernel<'a> {
+    fn new(enqueue: impl Fn([Address; 3], [f64; 2]) -> Result<(), Trouble> + 'a) -> Self {
+        Self { enqueue: Box::new(enqueue), resources: None, keeps_to_stream: true }
+    }
 }
 
 pub type Enqueue<'a> = dyn Fn([Address; 3], [f64; 2]) -> Result<(), Trouble> + 'a;
@@ -115,6 +135,11 @@ impl Registry {
             #[cfg(feature = "simulation")]
             Arc::new(crate::simulation::Simulated),
         ])
+    }
+
+    pub fn with(mut self, kernels: &[UserKernel]) -> Self {
+        self.0.extend(kernels.iter().map(|kernel| Arc::new(user::User(kernel.clone())) as Arc<dyn Backend>));
+        self
     }
 
     pub fn all(&self) -> impl Iterator<Item = &dyn Backend> {

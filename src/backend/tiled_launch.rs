@@ -97,7 +97,14 @@ impl TiledLaunch {
             .define("BM", self.block_tile[0])
             .define("BN", self.block_tile[1]);
         let build = self.defines.iter().fold(build, |build, (name, value)| build.define(name, value));
-        Ok(Recipe { kernel: self.name.into(), tile: Some(tile), builds: vec![build], ..Recipe::default() })
+        Ok(Recipe {
+            kernel: self.name.into(),
+            tile: Some(tile),
+            source_hash: Some(build.source_hash()),
+            builds: vec![build],
+            tile_sides: self.block_tile.into(),
+            ..Recipe::default()
+        })
     }
 
     fn load<'a>(
@@ -109,7 +116,7 @@ impl TiledLaunch {
         let (context, description) = gpu.zip(request.device.gpu.as_ref()).ok_or_else(no_gpu)?;
         let function = Module::load(&binaries[0])?.function(self.name)?;
         let (threads, shared_bytes, most_blocks) = (self.threads, self.shared_bytes as u32, description.limits.grid[0]);
-        let resources = function.reserve(shared_bytes)?;
+        let resources = function.reserve(Launch { shared_bytes, ..Launch::linear(1, threads) }, context)?;
         let (problem, order) = request.problem.restated(Layout::Row);
         let size = [problem.size.m, problem.size.n, problem.size.k];
         let blocks = size[0].div_ceil(self.block_tile[0]) * size[1].div_ceil(self.block_tile[1]) * problem.batch;
@@ -134,7 +141,7 @@ impl TiledLaunch {
                 function.launch(&context.stream, launch, &[bytemuck::bytes_of(&Arguments { first_block, ..arguments })])
             })
         };
-        Ok(Kernel::Gpu(GpuKernel { enqueue: Box::new(enqueue), resources: Some(resources) }))
+        Ok(Kernel::Gpu(GpuKernel { resources: Some(resources), ..GpuKernel::new(enqueue) }))
     }
 }
 
@@ -165,9 +172,10 @@ impl<T: TiledBackend> Backend for T {
         T::PARAMETERS.iter().map(|&name| name.into()).collect()
     }
 
-    fn recipe(&self, request: Request) -> Result<Recipe, String> {
-        require_precision(request, T::PRECISIONS)?;
-        let recipe = T::launch(request)?.recipe(request)?;
+    fn recipe(&self, request: Request) -> Result<Recipe, Trouble> {
+        let recipe = require_precision(request, T::PRECISIONS)
+            .and_then(|()| T::launch(request)?.recipe(request))
+            .map_err(Trouble::Skip)?;
         Ok(Recipe { tile: recipe.tile.filter(|_| T::HAS_TILES), ..recipe })
     }
 

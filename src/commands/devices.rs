@@ -21,8 +21,8 @@ pub fn devices() -> Exit {
         count(machine.threads, "thread"),
         machine.cpu.memory
     ));
-    let Libraries { driver, nvrtc, cublas } = &machine.libraries;
-    for (name, library) in [("Driver", driver), ("Compiler", nvrtc), ("BLAS", cublas)] {
+    let Libraries { driver, nvrtc, cublas, nvcc, headers } = &machine.libraries;
+    for (name, library) in [("Driver", driver), ("Compiler", nvrtc), ("BLAS", cublas), ("For host code", nvcc)] {
         match library {
             Ok(found) => {
                 say(format_args!("{name}: {}\n  {} (from {})", found.version, found.path.display(), found.place))
@@ -30,6 +30,11 @@ pub fn devices() -> Exit {
             Err(missing) => say(format_args!("{name}: {}\n  {}", missing.reason, missing.cure)),
         }
     }
+    let none = "none. Run `pip install nvidia-cuda-runtime nvidia-cuda-crt nvidia-cuda-cccl`, or set CUDA_HOME";
+    say(format_args!(
+        "Headers for your kernels: {}",
+        headers.first().map_or(none.into(), |folder| folder.display().to_string())
+    ));
     let cache =
         Cache::locate().map_or("none. Set RUNNER_CACHE_DIR".into(), |cache| cache.folder().display().to_string());
     say(format_args!("Compile cache: {cache}"));

@@ -1,11 +1,16 @@
-//! `--dry-run`: the rows that a run would have.
+//! `--dry-run`: the rows that a run would have. Users' kernels are compiled, with or without a GPU.
+
+use parking_lot::RwLock;
+use rayon::prelude::*;
 
 use super::Exit;
-use crate::backend::Request;
+use crate::backend::Recipe;
+use crate::cuda::Unit;
 use crate::device::Device;
 use crate::gemm::{Bytes, rounded};
+use crate::outcome::{Outcome, Trouble};
 use crate::results::Row;
-use crate::schedule::Sweep;
+use crate::schedule::{Compiler, Slot, Sweep};
 use crate::terminal::{Table, count, problem_name, say, variant_name};
 
 fn flops(amount: f64) -> String {
@@ -14,46 +19,93 @@ fn flops(amount: f64) -> String {
     format!("{} {}FLOP", rounded(amount / 1e3f64.powi(unit as i32), 3), UNITS[unit])
 }
 
+/// What would become of a slot.
+struct Forecast {
+    recipe: Result<Recipe, Trouble>,
+    /// What a backend's rules or the compiler say besides, which is worth knowing before the job gets to a GPU.
+    objection: Option<Trouble>,
+    is_compiled: bool,
+}
+
+fn forecast(sweep: &Sweep, slot: Slot, stand_in: &Device, compiler: &Compiler) -> Forecast {
+    let (recipe, backend) = (sweep.assess(slot), sweep.backend(slot.point));
+    let request = sweep.request(slot.point, sweep.roomiest(slot.pool).unwrap_or(stand_in));
+    let compile = || {
+        let builds = backend.recipe(request)?.builds;
+        let is_users = builds.iter().any(|build| !matches!(build.unit, Unit::Own(_)));
+        let Some(target) = sweep.target(request.device).filter(|_| is_users) else { return Ok(false) };
+        let binaries: Result<Vec<_>, _> =
+            builds.iter().map(|build| compiler.get(build, &target, &RwLock::new(()))).collect();
+        backend.vet(request, &binaries?).map(|()| true)
+    };
+    let compiled = compile();
+    Forecast {
+        is_compiled: compiled == Ok(true),
+        objection: compiled.err().filter(|it| recipe.as_ref().err() != Some(it)),
+        recipe,
+    }
+}
+
 pub fn dry_run(sweep: &Sweep) -> Exit {
-    let stand_in = Device::typical_gpu(90);
+    let (stand_in, compiler, slots) = (Device::typical_gpu(90), Compiler::default(), sweep.slots().collect::<Vec<_>>());
     let mut table = Table::new(&["job", "backend", "problem", ">memory", ">work", "where"]);
-    let (mut rows, mut skipped, mut work, mut most_memory) = (0, 0, 0.0, Bytes(0));
-    for slot in sweep.slots() {
-        let (problem, mut row) = (sweep.problem(slot.point), Row::asked(sweep, slot));
-        let (memory, fate) = match sweep.assess(slot) {
-            Ok(recipe) => {
-                row.tile = recipe.tile.map(|tile| tile.to_string()).unwrap_or_default();
-                (work, most_memory) = (work + problem.flops(), most_memory.max(recipe.memory(problem)));
-                (recipe.memory(problem), sweep.pools[slot.pool][0].model.clone())
-            }
-            Err(reason) => {
-                skipped += 1;
-                // What a backend's own rules say is worth knowing before the job gets to a GPU.
-                let request = Request { problem, variant: sweep.variant(slot.point), device: &stand_in };
-                let rule =
-                    sweep.backend(slot.point).recipe(request).err().filter(|_| sweep.pools[slot.pool].is_empty());
-                (
-                    problem.bytes(),
-                    format!("skipped: {reason}{}", rule.map(|rule| format!("; and {rule}")).unwrap_or_default()),
-                )
-            }
-        };
-        rows += 1;
-        table.push([
-            row.job.0.clone(),
-            variant_name(&row),
-            problem_name(&row),
-            memory.to_string(),
-            flops(problem.flops()),
-            fate,
-        ]);
+    let (mut to_run, mut work, mut most_memory, mut errors) = (0, 0.0, Bytes(0), Vec::<(String, String, usize)>::new());
+    for slots in slots.chunks(4096) {
+        let forecasts: Vec<_> = slots.par_iter().map(|&slot| forecast(sweep, slot, &stand_in, &compiler)).collect();
+        for (&slot, Forecast { recipe, objection, is_compiled }) in slots.iter().zip(forecasts) {
+            let (problem, mut row) = (sweep.problem(slot.point), Row::asked(sweep, slot));
+            let memory = recipe.as_ref().map_or(problem.bytes(), |recipe| recipe.memory(problem));
+            let troubles: Vec<Outcome> =
+                recipe.as_ref().err().cloned().into_iter().chain(objection).map(Outcome::from).collect();
+            let mut fate = match (troubles.iter().find(|it| it.status.is_bad()), recipe) {
+                (Some(error), _) => {
+                    let at = errors.iter().position(|known| known.1 == error.message).unwrap_or(errors.len());
+                    if at == errors.len() {
+                        errors.push((
+                            format!("{} {}", variant_name(&row), problem_name(&row)),
+                            error.message.clone(),
+                            0,
+                        ));
+                    }
+                    errors[at].2 += 1;
+                    format!("error {}, see below", at + 1)
+                }
+                (None, Ok(recipe)) if troubles.is_empty() => {
+                    row.tile = recipe.tile.map(|tile| tile.to_string()).unwrap_or_default();
+                    (to_run, work, most_memory) = (to_run + 1, work + problem.flops(), most_memory.max(memory));
+                    sweep.pools[slot.pool][0].model.clone()
+                }
+                _ => format!(
+                    "skipped: {}",
+                    troubles.iter().map(|it| it.message.as_str()).collect::<Vec<_>>().join("; and ")
+                ),
+            };
+            fate += if is_compiled { "; it compiles" } else { "" };
+            table.push([
+                row.job.0.clone(),
+                variant_name(&row),
+                problem_name(&row),
+                memory.to_string(),
+                flops(problem.flops()),
+                fate,
+            ]);
+        }
     }
     say(table);
+    for (number, (example, message, rows)) in (1..).zip(&errors) {
+        say(format_args!(
+            "error {number}: {}, such as {example}\n  {}\n",
+            count(*rows, "row"),
+            message.replace('\n', "\n  ")
+        ));
+    }
+    let faulty: usize = errors.iter().map(|error| error.2).sum();
     say(format_args!(
-        "{}: {} to run and {skipped} skipped. One call of each is {} in all; the largest takes {most_memory}.",
-        count(rows, "row"),
-        rows - skipped,
+        "{}: {to_run} to run{} and {} skipped. One call of each is {} in all; the largest takes {most_memory}.",
+        count(slots.len(), "row"),
+        if faulty > 0 { format!(", {faulty} with errors") } else { String::new() },
+        slots.len() - to_run - faulty,
         flops(work),
     ));
-    Exit::Passed
+    if faulty > 0 { Exit::Failed } else { Exit::Passed }
 }

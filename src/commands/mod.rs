@@ -2,11 +2,13 @@
 
 mod devices;
 mod dry_run;
+mod init;
 mod prepare;
 mod run;
 
 pub use devices::devices;
 pub use dry_run::dry_run;
+pub use init::{init, schema};
 pub use prepare::prepare;
 pub use run::run;
 

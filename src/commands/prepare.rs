@@ -7,7 +7,7 @@ use crate::backend::{Platform, Registry};
 use crate::cli::Options;
 use crate::cuda::SurveyRequest;
 use crate::device::{Machine, Missing};
-use crate::host::cpu;
+use crate::host::{cpu, linux};
 use crate::job::{self, KnownBackend};
 use crate::plan::Plan;
 use crate::schedule::{self, Sweep};
@@ -15,25 +15,21 @@ use crate::terminal::count;
 
 pub fn prepare(path: &Path, options: &Options) -> Result<Sweep, Failure> {
     let registry = Registry::new();
-    let known: Vec<_> = (registry.all())
-        .map(|backend| KnownBackend {
-            name: backend.name().into(),
-            has_tiles: backend.has_tiles(),
-            parameters: backend.parameters(),
-        })
-        .collect();
-    let mut plan = Plan::new(job::load(path, &known).map_err(Failure::bad_input)?);
+
+    let mut plan = Plan::new(job::load(path, &known_backends(&registry)).map_err(Failure::bad_input)?);
     plan.select(&options.only).map_err(Failure::bad_input)?;
 
+    let registry = registry.with(&plan.kernels);
     let uses =
         |platform| plan.points.iter().any(|point| registry.of(&plan.variants[point.variant]).platform() == platform);
     let (cuda, cublas) = (uses(Platform::Cuda), uses(Platform::Cublas));
-    cpu::use_threads(options.threads());
+    // References are made ahead, while a device waits for its worker's comparisons.
+    cpu::use_threads(options.threads(), linux::give_way);
     let needs_survey = cuda || cublas || !options.devices.is_empty();
     let mut machine = schedule::survey(needs_survey.then_some(SurveyRequest { cublas, free_memory: false }));
     choose_gpus(&mut machine, &options.devices)?;
 
-    let sweep = Sweep::new(plan, machine, registry);
+    let sweep = Sweep { keep_failures: options.keep_failures.clone(), ..Sweep::new(plan, machine, registry) };
     let lacks = [(cuda || cublas, Platform::Cuda, "GPU"), (cublas, Platform::Cublas, "cuBLAS")];
     let lack =
         lacks.into_iter().find_map(|(is_used, platform, rows)| Some((rows, sweep.lack(platform).filter(|_| is_used)?)));
@@ -41,6 +37,10 @@ pub fn prepare(path: &Path, options: &Options) -> Result<Sweep, Failure> {
         tracing::warn!("{rows} rows are skipped: {reason}. {cure}");
     }
     Ok(sweep)
+}
+
+pub fn known_backends(registry: &Registry) -> Vec<KnownBackend> {
+    registry.all().map(|backend| KnownBackend::new(backend.name(), backend.has_tiles(), backend.parameters())).collect()
 }
 
 fn choose_gpus(machine: &mut Machine, wanted: &[usize]) -> Result<(), Failure> {

@@ -20,6 +20,15 @@ use crate::terminal::{Progress, Summary, count, say};
 pub fn run(sweep: Sweep, cli: &Cli) -> Result<Exit, Failure> {
     let (sweep, start) = (Arc::new(sweep), Instant::now());
     let signal = catch_signals();
+    if let Some(folder) = &sweep.keep_failures {
+        let refused = |error| {
+            Failure::bad_input(format!(
+                "cannot make the folder {}: {error}. Choose another --keep-failures",
+                folder.display()
+            ))
+        };
+        std::fs::create_dir_all(folder).map_err(refused)?;
+    }
     let (path, mut file) = create(&sweep.plan.name, cli)?;
     let mut baselines = BaselineTimes::default();
     let stopped = record(&sweep, &mut file, &mut baselines, &signal).map_err(|error| unwritable(&path, &error))?;
@@ -44,7 +53,8 @@ pub fn run(sweep: Sweep, cli: &Cli) -> Result<Exit, Failure> {
     });
     if !cli.quiet || exit != Exit::Passed {
         let best = if cli.quiet { String::new() } else { summary.best().to_string() };
-        let troubles = summary.troubles(!cli.quiet || exit == Exit::Incomplete);
+        let rerun = rerun_command(cli);
+        let troubles = summary.troubles(!cli.quiet || exit == Exit::Incomplete, &rerun, sweep.keep_failures.as_deref());
         let verdict = if stopped.is_some() {
             "Stopped early: "
         } else if exit == Exit::Incomplete {
@@ -56,6 +66,15 @@ pub fn run(sweep: Sweep, cli: &Cli) -> Result<Exit, Failure> {
         say(format_args!("\n{best}{troubles}{verdict}{totals} in {seconds:.1} s\nResults: {}", path.display()));
     }
     Ok(exit)
+}
+
+/// The start of a shell command that runs a part of this job again.
+fn rerun_command(cli: &Cli) -> String {
+    let program = std::env::args_os().next().map_or("runner".into(), PathBuf::from);
+    let job = cli.job.as_deref().unwrap_or(Path::new(""));
+    let job = if job.as_os_str().as_encoded_bytes().starts_with(b"-") { Path::new(".").join(job) } else { job.into() };
+    shlex::try_join([program, job].map(|path| path.to_string_lossy().into_owned()).iter().map(String::as_str))
+        .unwrap_or_default()
 }
 
 /// Holds the number of the signal that asks the run to stop, once there is one.

@@ -52,7 +52,7 @@ mod tests {
     fn an_entry_reads_back_unless_it_was_damaged() {
         let folder = tempfile::tempdir().unwrap();
         let cache = Cache(folder.path().join("new"));
-        cache.put(7, &Binary { image: vec![1, 2, 3] }).unwrap();
+        cache.put(7, &Binary { image: vec![1, 2, 3], ..Binary::default() }).unwrap();
         assert_eq!(cache.get(7).unwrap().image, [1, 2, 3]);
         assert!(cache.get(8).is_none());
         let mut entry = fs::read(cache.path(7)).unwrap();

@@ -17,15 +17,19 @@ pub static DRIVER: Api = Api::new(explain);
 
 const OLDEST_DRIVER: Version = Version(12000);
 
-fn explain(call: &'static str, status: u32) -> Trouble {
+pub fn describe_status(status: u32) -> String {
     let mut words = std::ptr::null();
     // Only the signature is borrowed from this function: the status must stay a plain number.
     let like: unsafe fn(u32, *mut *const std::ffi::c_char) = |_, _| ();
     // SAFETY: cuGetErrorString takes a status and stores a pointer to a static string, or null.
-    let words = unsafe {
+    unsafe {
         DRIVER.function("cuGetErrorString", like).map(|describe| describe(status, &mut words)).ok();
-        if words.is_null() { "unknown error".into() } else { CStr::from_ptr(words).to_string_lossy() }
-    };
+        if words.is_null() { "unknown error".into() } else { CStr::from_ptr(words).to_string_lossy().into_owned() }
+    }
+}
+
+fn explain(call: &'static str, status: u32) -> Trouble {
+    let words = describe_status(status);
     let fault = |diagnosis| Trouble::Crash(diagnosis, format!("the kernel stopped: {words} (CUDA error {status})"));
     match status {
         2 => Trouble::Skip(format!("the device has run out of memory ({call})")),
@@ -77,7 +81,10 @@ pub fn survey(request: SurveyRequest) -> Survey {
     } else {
         Err(Missing::new("cuBLAS was not looked for", ""))
     };
-    Survey { gpus, libraries: Libraries { driver, nvrtc: libraries::find_nvrtc(newest), cublas } }
+    let nvrtc = libraries::find_nvrtc(newest);
+    let (nvcc, headers) =
+        (libraries::find_nvcc(nvrtc.as_ref().ok(), newest), libraries::find_headers(nvrtc.as_ref().ok()));
+    Survey { gpus, libraries: Libraries { driver, nvrtc, cublas, nvcc, headers } }
 }
 
 fn find_driver() -> Result<(Found, Version), Missing> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::memory::{Buffer, Guarded};
 use super::{Address, Context};
-use crate::gemm::{Bytes, Format, Operand, Problem};
+use crate::gemm::{Bytes, Operand, Problem, Storage, Value};
 use crate::outcome::Trouble;
 use crate::verify::{Image, Matrices, TrialKind};
 
@@ -15,7 +15,7 @@ const HEADROOM: Bytes = Bytes::mib(128);
 pub struct GpuMatrices<'a> {
     context: &'a Context,
     matrices: [Guarded; 3],
-    formats: [Format; 3],
+    storages: [Storage; 3],
     /// Copies of what was uploaded, so that the points of a problem share one upload.
     /// The job's C is always here if it is read; the rest only where memory is plentiful.
     copies: HashMap<(TrialKind, Operand), Buffer>,
@@ -39,7 +39,7 @@ impl<'a> GpuMatrices<'a> {
         Ok(Self {
             context,
             matrices: [a?, b?, c?],
-            formats: storages.map(|storage| storage.format),
+            storages,
             copies: HashMap::new(),
             keeps_copies: needed * 8 < free,
             transfers: [None; 3],
@@ -68,8 +68,12 @@ impl<'a> GpuMatrices<'a> {
 
 impl Matrices for GpuMatrices<'_> {
     fn put(&mut self, operand: Operand, image: Image) -> Result<(), Trouble> {
-        let ((address, len), format) = (self.range(operand), self.formats[operand as usize]);
-        let Image::Of(kind, fill) = image else { return self.context.poison((address, len), format) };
+        let ((address, len), format) = (self.range(operand), self.storages[operand as usize].format);
+        let (kind, fill) = match image {
+            Image::Poison => return self.context.poison((address, len), format),
+            Image::Zeros => return self.context.zero(address, &self.storages[operand as usize]),
+            Image::Of(kind, fill) => (kind, fill),
+        };
         if let Some(copy) = self.copies.get(&(kind, operand)) {
             return self.context.copy(address, copy.address, len);
         }
@@ -77,7 +81,7 @@ impl Matrices for GpuMatrices<'_> {
         if kind == TrialKind::Job && operand != Operand::C {
             self.transfers[operand as usize].get_or_insert(spent);
         }
-        if self.keeps_copies || (kind, operand) == (TrialKind::Job, Operand::C) {
+        if self.keeps_copies && kind != TrialKind::Experiment || (kind, operand) == (TrialKind::Job, Operand::C) {
             let copy = Buffer::new(len)?;
             self.context.copy(copy.address, address, len)?;
             self.copies.insert((kind, operand), copy);
@@ -86,10 +90,20 @@ impl Matrices for GpuMatrices<'_> {
     }
 
     fn read(&mut self, operand: Operand, visit: &mut dyn FnMut(usize, &[u8])) -> Result<(), Trouble> {
-        let width = self.formats[operand as usize].width();
+        let width = self.storages[operand as usize].format.width();
         let spent = self.context.download(self.range(operand), |offset, piece| visit(offset / width, piece))?;
         self.transfers[operand as usize].get_or_insert(spent);
         Ok(())
+    }
+
+    fn peek(&mut self, operand: Operand, index: usize) -> Result<Value, Trouble> {
+        let (format, mut value) = (self.storages[operand as usize].format, Value::ZERO);
+        let element = (self.range(operand).0 + (index * format.width()) as u64, format.width());
+        self.context.download(element, |_, bytes| value = format.get(bytes, 0)).map(|_| value)
+    }
+
+    fn zero_slack(&mut self, operand: Operand) -> Result<(), Trouble> {
+        self.matrices[operand as usize].slack().into_iter().try_for_each(|range| self.context.zero_range(range))
     }
 
     fn slack(&mut self, operand: Operand) -> Result<[Vec<u8>; 2], Trouble> {

@@ -3,7 +3,7 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use super::{cublas, nvrtc};
+use super::{cublas, nvcc, nvrtc};
 use crate::device::{Found, Missing};
 use crate::host::linux;
 
@@ -94,4 +94,38 @@ pub fn find_nvrtc(newest: i32) -> Result<Found, Missing> {
 
 pub fn find_cublas(newest: i32) -> Result<Found, Missing> {
     find("cuBLAS", "cublas", "nvidia-cublas", newest, cublas::load)
+}
+
+/// The roots of toolkits: first the one that NVRTC came from.
+fn toolkit_roots(nvrtc: Option<&Found>) -> Vec<PathBuf> {
+    let own = nvrtc
+        .into_iter()
+        .flat_map(|found| found.path.ancestors().skip(2).take(3).filter(|root| root.parent().is_some()));
+    let others =
+        places().into_iter().flat_map(|(_, folders)| folders).filter_map(|folder| Some(folder.parent()?.to_owned()));
+    own.map(PathBuf::from).chain(others).collect()
+}
+
+/// Where NVRTC finds CUDA's headers. CUDA 12's wheels have them in several packages, side by side.
+pub fn find_headers(nvrtc: Option<&Found>) -> Vec<PathBuf> {
+    let Some(root) = toolkit_roots(nvrtc).into_iter().find(|root| root.join("include/cuda_fp16.h").exists()) else {
+        return Vec::new();
+    };
+    let folders =
+        ["include", "include/cccl", "../cuda_nvcc/include", "../cuda_cccl/include"].map(|folder| root.join(folder));
+    folders.into_iter().filter(|folder| folder.is_dir()).collect()
+}
+
+pub fn find_nvcc(nvrtc: Option<&Found>, newest: i32) -> Result<Found, Missing> {
+    let homes = ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(variable).map(|root| ("CUDA_HOME", root.join("bin")));
+    let on_path: Vec<_> =
+        env::split_paths(&env::var_os("PATH").unwrap_or_default()).map(|folder| ("PATH", folder)).collect();
+    let beside = toolkit_roots(nvrtc).into_iter().map(|root| ("beside CUDA's libraries", root.join("bin")));
+    let candidates = homes.chain(on_path).chain(beside).map(|(place, folder)| (place, folder.join("nvcc")));
+    let found = candidates.filter(|(_, path)| path.is_absolute() && path.is_file()).find_map(|(place, path)| {
+        let (_, version) = nvcc::version(&path).filter(|(major, _)| *major <= newest)?;
+        Some(Found { path, place: place.into(), version })
+    });
+    let cure = "Install the CUDA toolkit and a C++ compiler, and set CUDA_HOME";
+    found.ok_or_else(|| Missing::new(if newest == 12 { "no nvcc of CUDA 12" } else { "no nvcc" }, cure))
 }

@@ -7,24 +7,31 @@ mod api;
 
 mod build;
 mod cache;
+mod compile;
 pub mod cublas;
 mod cublaslt;
 mod devices;
 mod gpu_matrices;
+mod launcher;
 mod libraries;
 mod memory;
 mod module;
-pub mod nvrtc;
+mod nvcc;
+mod nvrtc;
+mod signature;
 mod sources;
 mod stopwatch;
 mod stream;
 
-pub use build::{Binary, Build, Target};
+pub use build::{Binary, Build, Target, Unit};
 pub use cache::Cache;
+pub use compile::compile;
 pub use devices::{Survey, SurveyRequest, survey};
 pub use gpu_matrices::GpuMatrices;
-pub use libraries::find_nvrtc;
+pub use launcher::Launcher;
 pub use module::{Function, Launch, Module};
+pub use signature::{Parameter, Type};
+pub use sources::text as embedded;
 pub use stopwatch::Stopwatch;
 pub use stream::{Context, support_build};
 

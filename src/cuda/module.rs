@@ -6,9 +6,9 @@ use std::rc::Rc;
 
 use cudarc::driver::sys::{self, CUfunction_attribute as Attribute};
 
-use super::Binary;
 use super::devices::DRIVER;
 use super::stream::Stream;
+use super::{Binary, Context};
 use crate::outcome::{Resources, Trouble};
 
 pub struct Module(sys::CUmodule);
@@ -62,19 +62,32 @@ impl Function {
         unsafe { call!(DRIVER, cuFuncGetAttribute(&mut value, attribute, self.handle)) }.map(|()| value as u32)
     }
 
-    /// Allows launches with this much dynamic shared memory, and says what one takes.
-    pub fn reserve(&self, shared_bytes: u32) -> Result<Resources, Trouble> {
+    /// Prepares for such launches, and says what one takes. Skips if the compiled kernel does not fit them.
+    pub fn reserve(&self, launch: Launch, context: &Context) -> Result<Resources, Trouble> {
+        let registers = self.attribute(Attribute::CU_FUNC_ATTRIBUTE_NUM_REGS)?;
+        let shared_bytes = self.attribute(Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)? + launch.shared_bytes;
+        let (threads, limits) = (launch.block.iter().product::<u32>(), context.gpu.limits);
+        let most = self.attribute(Attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
+        if threads > most {
+            return Err(Trouble::Skip(format!(
+                "needs {threads} threads per block; with {registers} registers each, of {} per block, and its launch bounds, the kernel can have {most}",
+                limits.registers_per_block
+            )));
+        }
+        if shared_bytes as usize > limits.shared_per_block {
+            let most = limits.shared_per_block;
+            return Err(Trouble::Skip(format!(
+                "needs {shared_bytes} bytes of shared memory per block; this device allows {most}"
+            )));
+        }
         let dynamic = Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
         // SAFETY: the function is loaded.
-        unsafe { call!(DRIVER, cuFuncSetAttribute(self.handle, dynamic, shared_bytes as i32)) }?;
-        Ok(Resources {
-            registers: self.attribute(Attribute::CU_FUNC_ATTRIBUTE_NUM_REGS)?,
-            shared_bytes: self.attribute(Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)? + shared_bytes,
-        })
+        unsafe { call!(DRIVER, cuFuncSetAttribute(self.handle, dynamic, launch.shared_bytes as i32)) }?;
+        Ok(Resources { registers, shared_bytes })
     }
 
     /// Queues a launch. `arguments` are the bytes of each of the kernel's parameters, and must match them in
-    /// number and size. What the kernel does on the device is contained by the worker's process.
+    /// number and be no shorter. What the kernel does on the device is contained by the worker's process.
     pub fn launch(&self, stream: &Stream, launch: Launch, arguments: &[&[u8]]) -> Result<(), Trouble> {
         let mut pointers: Vec<*mut c_void> = arguments.iter().map(|bytes| bytes.as_ptr().cast_mut().cast()).collect();
         let ([gx, gy, gz], [bx, by, bz], shared) = (launch.grid, launch.block, launch.shared_bytes);

@@ -6,8 +6,9 @@ use std::ptr::null_mut;
 
 use cudarc::nvrtc::sys;
 
+use super::Target;
 use super::api::{self, Api, text};
-use super::{Binary, Build, Target, sources};
+use super::compile::Compiled;
 use crate::outcome::Trouble;
 
 static NVRTC: Api = Api::new(|call, status| Trouble::Error(format!("{call} failed with NVRTC error {status}")));
@@ -35,8 +36,7 @@ fn architecture(target: &Target) -> Result<String, Trouble> {
     };
     let wanted = target.capability as i32;
     match known.into_iter().filter(|&known| known <= wanted).max() {
-        Some(90) if wanted == 90 => Ok("sm_90a".into()),
-        Some(exact) if exact == wanted => Ok(format!("sm_{exact}")),
+        Some(exact) if exact == wanted => Ok(format!("sm_{}", target.architecture())),
         Some(older) => Ok(format!("compute_{older}")),
         None => Err(Trouble::Skip(format!("{} cannot compile for sm_{wanted}", target.nvrtc.version))),
     }
@@ -60,46 +60,63 @@ impl Strings {
     }
 }
 
+pub struct Program<'a> {
+    pub name: &'a str,
+    pub text: &'a str,
+    /// Names and texts. They come before any on disk.
+    pub headers: Vec<(&'a str, &'a str)>,
+    pub options: Vec<String>,
+}
+
+/// C++17, unless the options choose.
+pub fn default_standard(options: &[String]) -> Option<&'static str> {
+    (!options.iter().any(|option| option.trim_start_matches('-').starts_with("std"))).then_some("--std=c++17")
+}
+
 /// Meant for a process that compiles once and ends: the program is not destroyed.
-pub fn compile(build: &Build, target: &Target) -> Result<Binary, Trouble> {
-    load(&target.nvrtc.path).map_err(Trouble::Error)?;
+pub fn compile(source: &Program, target: &Target) -> Result<Compiled, Trouble> {
+    let version = load(&target.nvrtc.path).map_err(Trouble::Error)?;
     let architecture = architecture(target)?;
-    let options = Strings::new(build.options().into_iter().chain([format!("--gpu-architecture={architecture}")]))?;
-    let main = Strings::new([sources::text(&build.source), &build.source])?;
-    let names = Strings::new(sources::headers().map(|(name, _)| name))?;
-    let texts = Strings::new(sources::headers().map(|(_, text)| text))?;
-    let (mut program, mut size) = (null_mut(), 0);
+    // From 12.9 on NVRTC keeps a cache of its own, and starts the driver for it, which takes longer than most builds.
+    let no_cache = (!version.starts_with("12.") || version == "12.9").then_some("--no-cache");
+    let fixed = [default_standard(&source.options), no_cache].into_iter().flatten().map(String::from);
+    let options =
+        Strings::new(fixed.chain([format!("--gpu-architecture={architecture}")]).chain(source.options.clone()))?;
+    let main = Strings::new([source.text, source.name])?;
+    let names = Strings::new(source.headers.iter().map(|header| header.0))?;
+    let texts = Strings::new(source.headers.iter().map(|header| header.1))?;
+    let mut program = null_mut();
     // SAFETY: the strings outlive the calls, and each buffer has the size that NVRTC has just stated.
     unsafe {
-        let (source, name) = (main.pointers[0], main.pointers[1]);
+        macro_rules! fetch {
+            ($size:ident, $content:ident) => {{
+                let mut size = 0;
+                call!(NVRTC, $size(program, &mut size))?;
+                let mut content: Vec<c_char> = vec![0; size];
+                if size > 0 {
+                    call!(NVRTC, $content(program, content.as_mut_ptr()))?;
+                }
+                content
+            }};
+        }
+        let (main, name) = (main.pointers[0], main.pointers[1]);
         call!(
             NVRTC,
             nvrtcCreateProgram(
                 &mut program,
-                source,
+                main,
                 name,
                 names.count(),
                 texts.pointers.as_ptr(),
                 names.pointers.as_ptr()
             )
         )?;
-        if let Err(trouble) = call!(NVRTC, nvrtcCompileProgram(program, options.count(), options.pointers.as_ptr())) {
-            call!(NVRTC, nvrtcGetProgramLogSize(program, &mut size))?;
-            let mut log = vec![0; size + 1];
-            call!(NVRTC, nvrtcGetProgramLog(program, log.as_mut_ptr()))?;
-            let log = text(&log);
-            return Err(if log.trim().is_empty() { trouble } else { Trouble::Compile(log.trim().into()) });
-        }
-        let mut image: Vec<u8>;
-        if architecture.starts_with("sm_") {
-            call!(NVRTC, nvrtcGetCUBINSize(program, &mut size))?;
-            image = vec![0; size];
-            call!(NVRTC, nvrtcGetCUBIN(program, image.as_mut_ptr().cast()))?;
-        } else {
-            call!(NVRTC, nvrtcGetPTXSize(program, &mut size))?;
-            image = vec![0; size];
-            call!(NVRTC, nvrtcGetPTX(program, image.as_mut_ptr().cast()))?;
-        }
-        Ok(Binary { image })
+        let result = call!(NVRTC, nvrtcCompileProgram(program, options.count(), options.pointers.as_ptr()));
+        let log = text(&fetch!(nvrtcGetProgramLogSize, nvrtcGetProgramLog));
+        result.map_err(|trouble| if log.trim().is_empty() { trouble } else { Trouble::Compile(log.trim().into()) })?;
+        let ptx = fetch!(nvrtcGetPTXSize, nvrtcGetPTX);
+        let image =
+            if architecture.starts_with("sm_") { fetch!(nvrtcGetCUBINSize, nvrtcGetCUBIN) } else { ptx.clone() };
+        Ok(Compiled { image: bytemuck::cast_vec(image), ptx: text(&ptx), log, compiler: target.nvrtc.version.clone() })
     }
 }

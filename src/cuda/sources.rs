@@ -7,13 +7,28 @@ macro_rules! embed {
 }
 
 /// Each file's name under `kernels/`, and its text.
-pub const SOURCES: &[(&str, &str)] =
-    &embed!["common/elements.cuh", "common/gemm.cuh", "naive.cu", "simt.cu", "support.cu", "tiled.cu"];
+const SOURCES: &[(&str, &str)] = &embed![
+    "common/elements.cuh",
+    "common/gemm.cuh",
+    "naive.cu",
+    "simt.cu",
+    "support.cu",
+    "tiled.cu",
+    "user/probe.cuh",
+    "user/runner.h",
+    "user/standard.h",
+];
 
 pub fn text(name: &str) -> &'static str {
     SOURCES.iter().find(|(known, _)| *known == name).map_or("#error no such kernel", |(_, text)| text)
 }
 
 pub fn headers() -> impl Iterator<Item = (&'static str, &'static str)> {
-    SOURCES.iter().copied().filter(|(name, _)| name.ends_with(".cuh"))
+    SOURCES.iter().copied().filter(|(name, _)| name.starts_with("common/"))
+}
+
+/// A hash of what is compiled along with a user's source.
+pub fn user_support_hash() -> u64 {
+    let texts = SOURCES.iter().filter(|(name, _)| name.starts_with("user/"));
+    texts.fold(0, |hash, (_, text)| xxhash_rust::xxh3::xxh3_64_with_seed(text.as_bytes(), hash))
 }

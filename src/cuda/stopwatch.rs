@@ -1,7 +1,9 @@
-//! Times calls with device events.
+//! Times calls on the device.
 
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicU32, Ordering};
+
+use std::time::Instant;
 
 use bytemuck::bytes_of;
 use cudarc::driver::sys;
@@ -32,6 +34,19 @@ impl<'a> Stopwatch<'a> {
         Ok(Self { context, events: Vec::new(), gate: context.support.function("gate")?, opened, ballast })
     }
 
+    fn flush(&self, cache: Cache) -> Result<(), Trouble> {
+        if cache == Cache::Cold { self.context.sweep((self.ballast.address, self.ballast.len)) } else { Ok(()) }
+    }
+
+    /// The milliseconds of one call that may use any stream, from an idle device to an idle device.
+    pub fn between_waits(&self, cache: Cache, start_work: impl Fn() -> Result<(), Trouble>) -> Result<f64, Trouble> {
+        self.flush(cache)?;
+        self.context.wait()?;
+        let start = Instant::now();
+        let started = start_work();
+        self.context.wait().and(started).map(|()| start.elapsed().as_secs_f64() * 1e3)
+    }
+
     /// The milliseconds of `count` calls in a row. `prepare` queues what must precede each, outside its span.
     pub fn burst(
         &mut self,
@@ -57,9 +72,7 @@ impl<'a> Stopwatch<'a> {
         )?;
         let queued = events.iter().try_for_each(|&[start, stop]| {
             prepare()?;
-            if cache == Cache::Cold {
-                context.sweep((self.ballast.address, self.ballast.len))?;
-            }
+            self.flush(cache)?;
             record(start)?;
             enqueue()?;
             record(stop)

@@ -13,7 +13,7 @@ use super::devices::{self, DRIVER};
 use super::memory::{self, Buffer};
 use super::{Address, Binary, Build, Function, Launch, Module};
 use crate::device::{Found, Gpu, Libraries, Missing};
-use crate::gemm::{Bytes, Format};
+use crate::gemm::{Bytes, Format, Storage};
 use crate::outcome::Trouble;
 
 /// Bytes that go between host and device at a time.
@@ -102,6 +102,26 @@ impl Context {
                 _ => call!(DRIVER, cuMemsetD8Async(address, word as u8, len, self.stream.0)),
             }
         }
+    }
+
+    /// Queues zeros for the elements of a matrix, and not for its padding.
+    pub fn zero(&self, address: Address, storage: &Storage) -> Result<(), Trouble> {
+        let (width, lines) = (storage.format.width(), storage.lines() * storage.batch);
+        if storage.pad == 0 {
+            return self.zero_range((address, storage.bytes().length()));
+        }
+        // SAFETY: the matrix is the caller's.
+        unsafe {
+            call!(
+                DRIVER,
+                cuMemsetD2D8Async(address, storage.ld() * width, 0, storage.line_len() * width, lines, self.stream.0)
+            )
+        }
+    }
+
+    pub(super) fn zero_range(&self, (address, len): (Address, usize)) -> Result<(), Trouble> {
+        // SAFETY: the range is the caller's.
+        unsafe { call!(DRIVER, cuMemsetD8Async(address, 0, len, self.stream.0)) }
     }
 
     pub(super) fn copy(&self, to: Address, from: Address, len: usize) -> Result<(), Trouble> {

@@ -20,6 +20,6 @@ pub fn host_name() -> String {
 }
 
 /// Sizes rayon's pool. The first call in a process decides.
-pub fn use_threads(threads: usize) {
-    rayon::ThreadPoolBuilder::new().num_threads(threads).build_global().ok();
+pub fn use_threads(threads: usize, on_start: fn()) {
+    rayon::ThreadPoolBuilder::new().num_threads(threads).start_handler(move |_| on_start()).build_global().ok();
 }

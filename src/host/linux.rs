@@ -79,6 +79,15 @@ pub fn allocate(size: Bytes) -> io::Result<MmapMut> {
     Ok(memory)
 }
 
+/// Lets the calling thread, and what it starts, give way to workers when cores are short.
+pub fn give_way() {
+    process::nice(10).ok();
+}
+
+pub fn link(target: &Path, link: &Path) -> io::Result<()> {
+    std::os::unix::fs::symlink(target, link)
+}
+
 /// What the tightest control group of this process (a container, a Slurm job) has left.
 pub fn cgroup_memory_left() -> Option<u64> {
     memory_left(Path::new("/sys/fs/cgroup"), &fs::read_to_string("/proc/self/cgroup").ok()?)

@@ -1,12 +1,14 @@
 //! `backends`: names, with their own tiles and parameters.
 
-use super::axes::{Axis, BackendAxes};
+use super::axes::{Axis, BackendAxes, Numbers};
 use super::error::{Fault, quoted, unknown};
 use super::node::{Field, Node, find};
-use super::{KnownBackend, keys, sizes, words};
+use super::{KnownBackend, keys, numbers, sizes, words};
 
 /// Each variant holds a copy of its values.
 const VALUE_LIMIT: usize = 100;
+/// Each value may take a build.
+const RANGE_LIMIT: usize = 128;
 
 pub fn read(node: &Node, known: &[KnownBackend]) -> Result<Axis<BackendAxes>, Fault> {
     node.items()?.iter().map(|item| backend(item, known)).collect()
@@ -35,19 +37,40 @@ fn backend(node: &Node, known: &[KnownBackend]) -> Result<BackendAxes, Fault> {
         }
         tiles => tiles.map(|tiles| sizes::tiles(tiles.value)).transpose()?,
     };
-    let params = find(&fields, "params").map_or(Ok(Vec::new()), |field| params(field.value, backend))?;
+    let mut params = find(&fields, "params").map_or(Ok(Vec::new()), |field| params(field.value, backend))?;
+    let kept: Vec<_> =
+        backend.params.iter().filter(|(name, _)| params.iter().all(|(given, _)| given != name)).cloned().collect();
+    params.extend(kept);
+    params.sort_by(|a, b| a.0.cmp(&b.0));
     Ok(BackendAxes { name: backend.name.clone(), has_tiles: backend.has_tiles, tiles, params })
 }
 
 fn params(node: &Node, backend: &KnownBackend) -> Result<Vec<(String, Axis<String>)>, Fault> {
     let names: Vec<&str> = backend.parameters.iter().map(String::as_str).collect();
-    let mut fields = node.fields("a map such as `{TM: [4, 8]}`", &|name| match name {
+    let fields = node.fields("a map such as `{TM: [4, 8]}`", &|name| match name {
         _ if names.contains(&name) => Ok(name),
         _ if names.is_empty() => Err(format!("{} has no parameters. Remove `params`", backend.name)),
         _ => Err(unknown(&format!("{} parameter", backend.name), name, names.iter().copied(), &names)),
     })?;
-    fields.sort_by_key(|field| field.name);
-    fields.iter().map(|Field { name, value, .. }| Ok((name.to_string(), value.axis(param_value)?))).collect()
+    param_axes(fields)
+}
+
+pub fn param_axes(fields: Vec<Field>) -> Result<Vec<(String, Axis<String>)>, Fault> {
+    let values = |node: &Node| Ok(node.axis(param_values)?.concat().into());
+    fields.iter().map(|Field { name, value, .. }| Ok((name.to_string(), values(value)?))).collect()
+}
+
+/// A range, or one value as it is written.
+fn param_values(text: &str) -> Result<Vec<String>, String> {
+    if !text.contains("..") {
+        return param_value(text).map(|value| vec![value]);
+    }
+    let values: Vec<_> =
+        Numbers([numbers::span("the parameter", text, 0..=u64::MAX)?].into()).values().take(RANGE_LIMIT + 1).collect();
+    if values.len() > RANGE_LIMIT {
+        return Err(format!("the range {} has more than {RANGE_LIMIT} values. Use a larger step", quoted(text)));
+    }
+    Ok(values.iter().map(u64::to_string).collect())
 }
 
 fn param_value(text: &str) -> Result<String, String> {

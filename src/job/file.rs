@@ -1,38 +1,42 @@
 //! The top level of a job file: its name, its defaults and its jobs.
 
 use std::collections::HashSet;
+use std::path::Path;
 
 use super::axes::product;
 use super::draft::Draft;
 use super::error::{Fault, Position, quoted};
 use super::node::{Content, Field, Node, find};
-use super::{Job, JobFile, KnownBackend, keys};
+use super::{Job, JobFile, KnownBackend, kernels, keys};
 
 /// Over all the jobs of a file.
 const POINT_LIMIT: u128 = 1_000_000;
 /// A job's name is in each of its rows.
 const NAME_LIMIT: usize = 100;
 
-pub fn read(root: &Node, stem: &str, known: &[KnownBackend]) -> Result<JobFile, Fault> {
+pub fn read(root: &Node, stem: &str, folder: &Path, known: &[KnownBackend]) -> Result<JobFile, Fault> {
     if matches!(root.content, Content::Empty) {
         return Err(Position::START.fault("the file is empty. Start with `sizes: [256]` and `backends: [cpu-simd]`"));
     }
     let fields = keys::FILE.fields(root)?;
     let name = stated_name(&fields)?.unwrap_or_else(|| stem.to_owned());
-    let mut defaults = Draft::new(known);
+    let mut known = known.to_vec();
+    let kernels =
+        find(&fields, "kernels").map_or(Ok(Vec::new()), |field| kernels::read(field.value, folder, &mut known))?;
+    let mut defaults = Draft::new(&known);
     if let Some(field) = find(&fields, "defaults") {
         defaults = defaults.overlaid(&keys::DEFAULTS.fields(field.value)?)?;
     }
     let Some(list) = find(&fields, "jobs") else {
         let job = defaults.job(name.clone(), root, &fields)?;
         count(&job, 0, root, &fields)?;
-        return Ok(JobFile { name, jobs: vec![job] });
+        return Ok(JobFile { name, kernels, jobs: vec![job] });
     };
     if let Some(stray) = fields.iter().find(|field| keys::DEFAULTS.keys().any(|key| key[0] == field.name)) {
         let message = format!("`{}` is outside the jobs. Move it into a job, or under `defaults`", stray.name);
         return Err(stray.key.fault(message));
     }
-    Ok(JobFile { name, jobs: jobs(list.value, &defaults)? })
+    Ok(JobFile { name, kernels, jobs: jobs(list.value, &defaults)? })
 }
 
 fn jobs(list: &Node, defaults: &Draft) -> Result<Vec<Job>, Fault> {

@@ -40,7 +40,7 @@ const SHARED: &[Key] = &[
 
 pub const FILE: Table = Table {
     wanted: "keys such as `sizes: [256]` or `jobs:`",
-    groups: &[&[&["name"], &["defaults"], &["jobs"]], SHARED],
+    groups: &[&[&["name"], &["kernels"], &["defaults"], &["jobs"]], SHARED],
 };
 
 pub const DEFAULTS: Table = Table { wanted: "a job's keys, such as `{seed: 1}`", groups: &[SHARED] };
@@ -51,6 +51,30 @@ pub const JOB: Table =
 pub const BACKEND: Table = Table {
     wanted: "a backend's name, or `{name, tiles, params}`",
     groups: &[&[&["name"], &["tiles", "tile"], &["params", "param"]]],
+};
+
+pub const KERNEL: Table = Table {
+    wanted: "a kernel, with `source`, `entry`, `args`, `block` and `grid`",
+    groups: &[&[
+        &["source"],
+        &["entry"],
+        &["args"],
+        &["params", "param"],
+        &["block"],
+        &["grid"],
+        &["shared_bytes"],
+        &["requires"],
+        &["defines"],
+        &["include", "includes"],
+        &["options"],
+        &["precisions", "precision"],
+        &["layouts", "layout"],
+        &["transposes", "transpose"],
+        &["accumulate"],
+        &["needs_zeroed_c"],
+        &["launcher"],
+        &["library"],
+    ]],
 };
 
 pub const INPUTS: Table =
@@ -93,6 +117,7 @@ impl Table {
             (TOLERANCE, "under `tolerance`"),
             (INPUTS, "under `inputs`"),
             (BACKEND, "in an item of `backends`"),
+            (KERNEL, "in one of the `kernels`"),
         ];
         if let Some((_, home)) = homes.iter().find(|(table, _)| table.find(written).is_some()) {
             return format!("the key {key} does not belong here. Put it {home}");

@@ -9,9 +9,11 @@ mod draft;
 mod error;
 mod file;
 mod inputs;
+mod kernels;
 mod keys;
 mod node;
 mod numbers;
+mod schema;
 mod screen;
 mod settings;
 mod sizes;
@@ -25,9 +27,11 @@ use std::path::Path;
 
 pub use axes::{Axes, BackendAxes, Output};
 pub use error::JobError;
+pub use schema::schema;
 pub use words::precision;
 
 use crate::gemm::Settings;
+use crate::user::UserKernel;
 
 /// What a job file may say about a backend.
 #[derive(Clone, Debug)]
@@ -35,11 +39,20 @@ pub struct KnownBackend {
     pub name: String,
     pub has_tiles: bool,
     pub parameters: Vec<String>,
+    /// The values that a job sweeps unless it gives its own.
+    params: Vec<(String, axes::Axis<String>)>,
+}
+
+impl KnownBackend {
+    pub fn new(name: &str, has_tiles: bool, parameters: Vec<String>) -> Self {
+        Self { name: name.into(), has_tiles, parameters, params: Vec::new() }
+    }
 }
 
 #[derive(Clone, Debug)]
 pub struct JobFile {
     pub name: String,
+    pub kernels: Vec<UserKernel>,
     pub jobs: Vec<Job>,
 }
 
@@ -62,7 +75,7 @@ fn parse(path: &Path, bytes: &[u8], backends: &[KnownBackend]) -> Result<JobFile
     let text = source::decode(bytes);
     let stem = path.file_stem().map_or("job".into(), |stem| stem.to_string_lossy());
     let root = screen::check(&text).and_then(|()| yaml::parse(&text));
-    root.and_then(|root| file::read(&root, &stem, backends)).map_err(|fault| {
+    root.and_then(|root| file::read(&root, &stem, path.parent().unwrap_or(Path::new("")), backends)).map_err(|fault| {
         let position = match fault.site {
             error::Site::Text(position) => Some(position),
             error::Site::Node(id) => yaml::locate(&text, id),

@@ -9,7 +9,7 @@ pub type Words<T> = &'static [(T, &'static [&'static str])];
 
 const F32: &[&str] = &["f32", "fp32", "float32", "float", "single"];
 
-const PRECISIONS: Words<Precision> = &[
+pub const PRECISIONS: Words<Precision> = &[
     (Precision::F64, &["f64", "fp64", "float64", "double"]),
     (Precision::F32, F32),
     (Precision::Tf32, &["tf32", "tfloat32", "tensorfloat32"]),
@@ -28,6 +28,11 @@ pub const LAYOUTS: Words<Layout> =
     &[(Layout::Row, &["row", "row-major"]), (Layout::Col, &["col", "column", "col-major", "column-major"])];
 
 pub const COVERAGES: Words<Coverage> = &[(Coverage::Auto, &["auto"]), (Coverage::Full, &["full"])];
+
+/// Whether sums are kept in f16.
+pub const ACCUMULATORS: Words<bool> = &[(false, F32), (true, &["f16", "fp16", "float16", "half"])];
+
+pub const TRUTHS: Words<bool> = &[(true, &["true", "yes"]), (false, &["false", "no"])];
 
 pub const CACHES: Words<Cache> = &[(Cache::Cold, &["cold"]), (Cache::Hot, &["hot", "warm"])];
 

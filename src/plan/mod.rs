@@ -12,12 +12,14 @@ pub use select::Filter;
 
 use crate::gemm::{Problem, Variant};
 use crate::job::{Job, JobFile};
+use crate::user::UserKernel;
 
 #[derive(Clone, Debug)]
 pub struct Plan {
     pub name: String,
     /// Of the points, their order and their settings, however the file spells them.
     pub job_hash: String,
+    pub kernels: Vec<UserKernel>,
     pub jobs: Vec<Job>,
     /// Each once, even if several jobs have it. Likewise the variants.
     pub problems: Vec<Problem>,
@@ -46,8 +48,17 @@ impl Plan {
                 points.extend(own_variants.iter().map(|&variant| Point { job: index, problem, variant }));
             }
         }
+        file.kernels.iter().for_each(|kernel| hash.update(kernel.description().as_bytes()));
         let job_hash = format!("j{:016x}", hash.digest());
-        Self { name: file.name, job_hash, jobs: file.jobs, problems: problems.items, variants: variants.items, points }
+        Self {
+            name: file.name,
+            job_hash,
+            kernels: file.kernels,
+            jobs: file.jobs,
+            problems: problems.items,
+            variants: variants.items,
+            points,
+        }
     }
 
     /// For each point, the first one of its job and problem with the job's baseline backend.

@@ -151,6 +151,7 @@ impl Row {
             ..Self::asked(sweep, *slot)
         };
         row.set_place(sweep, *slot, attempt.as_ref().map(|attempt| attempt.device));
+        row.library = outcome.compiler.clone().unwrap_or(row.library);
         outcome.norms.inspect(|norms| row.set_norms(norms));
         outcome.times.inspect(|times| row.set_times(sweep, *slot, times));
         row
@@ -168,15 +169,14 @@ impl Row {
             };
             let is_cublas = sweep.backend(slot.point).platform() == Platform::Cublas;
             self.driver = version(&libraries.driver);
-            self.library = version(if is_cublas { &libraries.cublas } else { &libraries.nvrtc });
+            self.library = if is_cublas { version(&libraries.cublas) } else { String::new() };
             self.device_uuid = index.map(|_| gpu.uuid.clone()).unwrap_or_default();
             self.device_bytes =
                 recipe.as_ref().and_then(|recipe| recipe.memory(sweep.problem(slot.point)).0.try_into().ok());
         }
         if let Some(recipe) = recipe {
             self.tile = recipe.tile.map(|tile| tile.to_string()).unwrap_or_default();
-            self.source_hash =
-                recipe.builds.first().map(|build| format!("s{:016x}", build.source_hash())).unwrap_or_default();
+            self.source_hash = recipe.source_hash.map(|hash| format!("s{hash:016x}")).unwrap_or_default();
             self.kernel = recipe.kernel.into();
         }
     }

@@ -32,17 +32,21 @@ impl Compiler {
     pub fn get(&self, build: &Build, target: &Target, cores: &RwLock<()>) -> Built {
         let key = build.key(target);
         let entry = self.built.lock().entry(key).or_default().clone();
-        let cached = || self.cache.as_ref()?.get(key);
+        let cached = || self.cache.as_ref().filter(|_| build.is_cacheable())?.get(key);
         entry.get_or_init(|| cached().map_or_else(|| self.compile(key, build, target, cores), Ok).map(Arc::new)).clone()
     }
 
     fn compile(&self, key: u128, build: &Build, target: &Target, cores: &RwLock<()>) -> Result<Binary, Trouble> {
         let (_cores, start) = (cores.read(), Instant::now());
-        let binary =
-            Child::ask::<Result<Binary, Trouble>>(&Role::Compile(build.clone(), target.clone()), None, PATIENCE)
-                .map_err(|silence| Trouble::Compile(format!("the compiler {silence}")))??;
-        tracing::debug!("compiled {} {} in {:.1?}", build.source, build.options().join(" "), start.elapsed());
+        let binary = Child::ask::<Result<Binary, Trouble>>(
+            &Role::Compile(build.clone(), Box::new(target.clone())),
+            None,
+            PATIENCE,
+        )
+        .map_err(|silence| Trouble::Compile(format!("the compiler {silence}")))??;
+        tracing::debug!("compiled {build} with {} in {:.1?}", binary.compiler, start.elapsed());
         if let Some(cache) = &self.cache
+            && build.is_cacheable()
             && let Err(error) = cache.put(key, &binary)
         {
             let folder = cache.folder().display();

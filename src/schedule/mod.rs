@@ -29,7 +29,7 @@ use crate::gemm::Bytes;
 use crate::outcome::{Outcome, Trouble};
 use board::{Board, Group};
 use budget::Budget;
-use compiler::Compiler;
+pub use compiler::Compiler;
 use supervisor::Supervisor;
 
 /// References computed at once. Each spreads over rayon's pool; several keep it busy when they are small.
@@ -112,8 +112,8 @@ fn sort_out(sweep: &Sweep, events: &SyncSender<Event>) -> (Vec<Group>, VecDeque<
     for slot in sweep.slots() {
         let recipe = match sweep.assess(slot) {
             Ok(recipe) => recipe,
-            Err(reason) => {
-                events.send(Event::Finished(Box::new(Finished::untried(slot, Trouble::Skip(reason))))).ok();
+            Err(trouble) => {
+                events.send(Event::Finished(Box::new(Finished::untried(slot, trouble)))).ok();
                 continue;
             }
         };
@@ -130,7 +130,9 @@ fn sort_out(sweep: &Sweep, events: &SyncSender<Event>) -> (Vec<Group>, VecDeque<
         group.points[slot.pool].push(slot.point);
         let [shared, own] = sweep.host_memory(slot, &recipe);
         (group.memory, group.own_memory[slot.pool]) = (shared, own.max(group.own_memory[slot.pool]));
-        for build in recipe.builds.into_iter().filter(|build| seen.insert((build.clone(), slot.pool))) {
+        for build in
+            recipe.builds.into_iter().filter(|build| seen.insert((build.to_string(), build.source_hash(), slot.pool)))
+        {
             builds.extend(sweep.target(&sweep.pools[slot.pool][0]).map(|target| (build, target)));
         }
     }
@@ -152,6 +154,7 @@ fn launch(shared: &Arc<Shared>, builds: VecDeque<(Build, Target)>) {
     let compilers = builds.len().min(shared.sweep.machine.threads);
     for builds in std::iter::repeat_n(Arc::new(Mutex::new(builds)), compilers) {
         run(Box::new(move |shared| {
+            crate::host::linux::give_way();
             for (build, target) in std::iter::from_fn(|| builds.lock().pop_front()) {
                 // An error is kept with the build, for the points that need it.
                 shared.compiler.get(&build, &target, &shared.cores).ok();

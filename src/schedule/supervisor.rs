@@ -86,12 +86,25 @@ impl<'a> Supervisor<'a> {
             if let Some(trouble) = trouble {
                 outcome = outcome.with(trouble);
             }
+            self.add_build_notes(point, &mut outcome);
             if outcome.status == Status::Pass && sweep.baselines[point] == Some(point) {
                 task.passed.push(point);
             }
             let attempt = Attempt { device: self.index, started_at, reference: task.reference.took };
             self.shared.report(Finished { slot, outcome, attempt: Some(attempt) });
             task.points.pop_front();
+        }
+    }
+
+    fn add_build_notes(&self, point: usize, outcome: &mut Outcome) {
+        let Some(binary) = self.entrant(point).ok().and_then(|entrant| entrant.binaries.into_iter().next()) else {
+            return;
+        };
+        outcome.compiler = Some(binary.compiler.clone());
+        if binary.spilled_bytes > 0 && outcome.status != Status::Skipped {
+            let joint = if outcome.message.is_empty() { "" } else { ". Also, " };
+            outcome.message +=
+                &format!("{joint}each thread spills {} bytes of registers to local memory", binary.spilled_bytes);
         }
     }
 
@@ -108,7 +121,10 @@ impl<'a> Supervisor<'a> {
             self.start()
         };
         match self.start().or_else(again) {
-            Ok(child) => self.worker = Some(Worker { child, is_open: false }),
+            Ok(child) => {
+                tracing::debug!("a worker is ready on {}", self.device.model);
+                self.worker = Some(Worker { child, is_open: false });
+            }
             Err(trouble) => {
                 let uuid = self.device.gpu.as_ref().map(|gpu| format!(" ({})", gpu.uuid)).unwrap_or_default();
                 let reason = format!("{}{uuid} does not work and is retired: {trouble}", self.device.model);
@@ -121,8 +137,12 @@ impl<'a> Supervisor<'a> {
 
     fn start(&self) -> Result<Child, Trouble> {
         let machine = &self.shared.sweep.machine;
-        let setup =
-            Setup { device: self.device.clone(), libraries: machine.libraries.clone(), threads: machine.threads };
+        let setup = Setup {
+            device: self.device.clone(),
+            libraries: machine.libraries.clone(),
+            threads: machine.threads,
+            kernels: self.shared.sweep.plan.kernels.clone(),
+        };
         let uuid = self.device.gpu.as_ref().map(|gpu| gpu.uuid.as_str());
         let mut child = Child::spawn(&Role::Work(Box::new(setup)), uuid).map_err(crashed)?;
         if uuid.is_some() {
@@ -138,8 +158,9 @@ impl<'a> Supervisor<'a> {
     }
 
     fn entrant(&self, point: usize) -> Result<Entrant, Trouble> {
-        let recipe = self.shared.sweep.assess(Slot { point, pool: self.pool }).map_err(Trouble::Skip)?;
-        let binaries = recipe.builds.iter().map(|build| self.build(build)).collect::<Result<_, _>>()?;
+        let recipe = self.shared.sweep.assess(Slot { point, pool: self.pool })?;
+        let binaries: Vec<_> = recipe.builds.iter().map(|build| self.build(build)).collect::<Result<_, _>>()?;
+        self.shared.sweep.backend(point).vet(self.shared.sweep.request(point, self.device), &binaries)?;
         Ok(Entrant { variant: self.shared.sweep.variant(point).clone(), binaries })
     }
 
@@ -152,6 +173,7 @@ impl<'a> Supervisor<'a> {
             point: self.entrant(point)?,
             baseline: baseline.map(|point| self.entrant(point)).transpose()?,
             settings,
+            keep_in: sweep.failure_folder(Slot { point, pool: self.pool }),
         };
         let mut worker = self.worker.take().ok_or_else(|| Trouble::Error(self.retired.clone().unwrap_or_default()))?;
         let cores = self.device.gpu.is_none().then(|| self.shared.cores.write());

@@ -1,9 +1,12 @@
 //! A plan on a machine: which rows there are, and which of them can run.
 
+use std::path::PathBuf;
+
 use crate::backend::{Backend, Platform, Recipe, Registry, Request};
 use crate::cuda::Target;
 use crate::device::{Device, Machine, Missing};
 use crate::gemm::{Bytes, Problem, Settings, Variant};
+use crate::outcome::Trouble;
 use crate::plan::Plan;
 use crate::verify::{Examiner, prepared_size};
 
@@ -22,6 +25,8 @@ pub struct Sweep {
     pub pools: Vec<Vec<Device>>,
     /// For each point.
     pub baselines: Vec<Option<usize>>,
+    /// The folder of `--keep-failures`.
+    pub keep_failures: Option<PathBuf>,
 }
 
 impl Sweep {
@@ -34,7 +39,7 @@ impl Sweep {
             }
         }
         pools.resize(pools.len().max(2), Vec::new());
-        Self { baselines: plan.baselines(), plan, machine, registry, pools }
+        Self { baselines: plan.baselines(), plan, machine, registry, pools, keep_failures: None }
     }
 
     pub fn problem(&self, point: usize) -> &Problem {
@@ -70,7 +75,17 @@ impl Sweep {
 
     /// What a device's kernels are compiled for.
     pub fn target(&self, device: &Device) -> Option<Target> {
-        Some(Target { capability: device.gpu.as_ref()?.capability, nvrtc: self.machine.libraries.nvrtc.clone().ok()? })
+        Target::new(device.gpu.as_ref()?.capability, &self.machine.libraries)
+    }
+
+    pub fn request<'a>(&'a self, point: usize, device: &'a Device) -> Request<'a> {
+        Request { problem: self.problem(point), variant: self.variant(point), device }
+    }
+
+    /// Where the matrices of a slot go if it fails.
+    pub fn failure_folder(&self, Slot { point, pool }: Slot) -> Option<PathBuf> {
+        let model = if pool > 1 { format!("-{pool}") } else { String::new() };
+        Some(self.keep_failures.as_ref()?.join(self.plan.point_id(self.plan.points[point]) + &model))
     }
 
     /// What the machine lacks for a platform.
@@ -92,27 +107,27 @@ impl Sweep {
         [prepared_size(problem, self.settings(slot.point).coverage), own]
     }
 
-    /// How a slot would run, or why it is skipped.
-    pub fn assess(&self, slot: Slot) -> Result<Recipe, String> {
+    /// How a slot would run, or why it cannot.
+    pub fn assess(&self, slot: Slot) -> Result<Recipe, Trouble> {
         let (problem, backend) = (self.problem(slot.point), self.backend(slot.point));
         if let Some(objection) =
             problem.objection().or_else(|| self.lack(backend.platform()).map(|missing| missing.reason))
         {
-            return Err(objection);
+            return Err(Trouble::Skip(objection));
         }
-        let device = self.roomiest(slot.pool).ok_or("no GPU")?;
-        let recipe = backend.recipe(Request { problem, variant: self.variant(slot.point), device })?;
+        let device = self.roomiest(slot.pool).ok_or(Trouble::Skip("no GPU".into()))?;
+        let recipe = backend.recipe(self.request(slot.point, device))?;
         let needed = recipe.memory(problem);
         if device.gpu.is_some() && needed > device.memory {
-            return Err(format!("needs {needed} of the device's memory; it has {}", device.memory));
+            return Err(Trouble::Skip(format!("needs {needed} of the device's memory; it has {}", device.memory)));
         }
         let on_host: Bytes = self.host_memory(slot, &recipe).into_iter().sum();
         let usable = Bytes(self.machine.cpu.memory.0 / 10 * 9);
         if on_host > usable {
             let matrices = problem.bytes();
-            return Err(format!(
+            return Err(Trouble::Skip(format!(
                 "needs {on_host} of host memory with its reference (the matrices are {matrices}); {usable} can be used here"
-            ));
+            )));
         }
         Ok(recipe)
     }

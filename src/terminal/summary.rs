@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::path::Path;
 
 use super::{Table, count, particulars, problem_name, variant_name};
 use crate::gemm::rounded;
@@ -132,7 +133,8 @@ impl Summary {
     }
 
     /// The rows that did not pass, like ones together, with skips first so that failures end up in view.
-    pub fn troubles(&self, with_skips: bool) -> impl fmt::Display {
+    /// `rerun` is the command that runs the job.
+    pub fn troubles(&self, with_skips: bool, rerun: &str, kept_in: Option<&Path>) -> impl fmt::Display {
         fmt::from_fn(move |f| {
             let groups = |is_bad| {
                 self.troubles
@@ -162,7 +164,12 @@ impl Summary {
                     row.job.0
                 )?;
                 writeln!(f, "  smallest: {} {}", variant_name(row), problem_name(row))?;
-                writeln!(f, "  {}\n", row.message.0)?;
+                writeln!(f, "  {}", row.message.0)?;
+                if let Some(folder) = kept_in.map(|folder| folder.join(&row.point_id)).filter(|folder| folder.exists())
+                {
+                    writeln!(f, "  kept in: {}", folder.display())?;
+                }
+                writeln!(f, "  rerun: {rerun} --only point_id={}\n", row.point_id)?;
             }
             match self.unlisted_troubles {
                 0 => Ok(()),

@@ -5,7 +5,7 @@
 //! second depends on how the terms add up. docs/verification.md gives the reasoning.
 
 use super::trial::modulus;
-use crate::gemm::{Distribution, Precision, Problem, Value, pow2};
+use crate::gemm::{Distribution, Format, Precision, Problem, Value, pow2};
 
 /// What is known of the terms of a sum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,7 +19,7 @@ pub enum Terms {
 }
 
 impl Terms {
-    pub fn of(problem: &Problem) -> Self {
+    pub fn of(problem: &Problem, accumulator: Format) -> Self {
         let sides = [&problem.inputs.a, &problem.inputs.b];
         let is_level = |side: &Distribution| !matches!(side, Distribution::Wide | Distribution::Identity);
         let is_centred = |side: &Distribution| match *side {
@@ -29,7 +29,7 @@ impl Terms {
             _ => false,
         };
         // Terms stop looking random once a step of the running sum is as coarse as their spread.
-        let coarseness = problem.size.k as f64 * problem.precision.accumulator().roundoff();
+        let coarseness = problem.size.k as f64 * accumulator.roundoff();
         let is_noisy = |side: &Distribution| match *side {
             Distribution::Normal | Distribution::Wide => true,
             Distribution::Uniform { low, high } => high - low > 128.0 * coarseness * low.abs().max(high.abs()),
@@ -60,12 +60,12 @@ pub struct Bound {
 }
 
 impl Bound {
-    pub fn new(problem: &Problem) -> Self {
-        let (precision, accumulator) = (problem.precision, problem.precision.accumulator());
+    pub fn new(problem: &Problem, accumulator: Format) -> Self {
+        let precision = problem.precision;
         let k = problem.size.k as f64 * if precision.is_complex() { 2.0 } else { 1.0 };
-        // Tensor cores truncate as they add, so their errors all point toward zero.
-        let truncates = precision == Precision::Tf32 || precision.is_narrow_float();
-        let terms = Terms::of(problem);
+        // Tensor cores truncate as they add, so their errors all point toward zero. Sums in f16 are rounded.
+        let truncates = (precision == Precision::Tf32 || precision.is_narrow_float()) && accumulator != Format::F16;
+        let terms = Terms::of(problem, accumulator);
         let growth = match (terms, truncates) {
             (Terms::Cancelling, false) => k.min(16.0),
             (Terms::Noisy, false) => k.min(6.0 * k.sqrt()),
@@ -83,16 +83,17 @@ impl Bound {
             _ => 0.0,
         };
         let alpha = problem.scalars()[0].abs();
-        let output_roundoff = if problem.output == accumulator { 0.0 } else { problem.output.roundoff() };
+        let output_roundoff = if problem.output == precision.accumulator() { 0.0 } else { problem.output.roundoff() };
         let per_sum = (BASE_UNITS + growth) * unit + narrowing;
+        // f16 arithmetic keeps its subnormals.
+        let flushed = accumulator.smallest_normal() * if accumulator == Format::F16 { unit } else { 1.0 };
         Self {
             per_magnitude: alpha * per_sum * (1.0 + output_roundoff),
             // A kernel may start its running sum from beta C.
             per_addend: if problem.reads_c() { (BASE_UNITS + k) * unit } else { 0.0 },
             per_result: output_roundoff,
             // Each term may be flushed to zero, and the result may be subnormal.
-            underflow: (alpha * k + 2.0) * accumulator.smallest_normal()
-                + 2.0 * output_roundoff * problem.output.smallest_normal(),
+            underflow: (alpha * k + 2.0) * flushed + 2.0 * output_roundoff * problem.output.smallest_normal(),
         }
     }
 

@@ -47,11 +47,12 @@ impl Squares {
 
 #[derive(Clone, Debug, Default)]
 pub struct Tally {
-    checked: u64,
+    /// Elements whose value is known.
+    pub checked: u64,
     sum_abs: f64,
     error: Squares,
     answer: Squares,
-    max_abs: f64,
+    pub max_abs: f64,
     max_ratio: f64,
     pub misses: u64,
     /// Misses that still hold poison.

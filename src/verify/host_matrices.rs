@@ -3,14 +3,14 @@
 use memmap2::MmapMut;
 
 use super::subject::{Image, Matrices};
-use crate::gemm::{Bytes, Format, Operand, Problem};
+use crate::gemm::{Bytes, Operand, Problem, Storage, Value};
 use crate::host::linux;
 use crate::outcome::Trouble;
 
 pub struct HostMatrices {
     /// Each matrix with its slack on both sides.
     pub regions: [MmapMut; 3],
-    formats: [Format; 3],
+    storages: [Storage; 3],
 }
 
 impl HostMatrices {
@@ -27,7 +27,7 @@ impl HostMatrices {
             storage.format.fill_poison(&mut region[end..]);
             Ok(region)
         });
-        Ok(Self { regions: [a?, b?, c?], formats: storages.map(|storage| storage.format) })
+        Ok(Self { regions: [a?, b?, c?], storages })
     }
 
     /// A, B and C without their slack.
@@ -41,10 +41,11 @@ impl HostMatrices {
 
 impl Matrices for HostMatrices {
     fn put(&mut self, operand: Operand, image: Image) -> Result<(), Trouble> {
-        let format = self.formats[operand as usize];
+        let storage = self.storages[operand as usize];
         let bytes = &mut *self.operands()[operand as usize];
         match image {
-            Image::Poison => format.fill_poison(bytes),
+            Image::Poison => storage.format.fill_poison(bytes),
+            Image::Zeros => storage.fill(0, bytes, |_| Value::ZERO),
             Image::Of(_, fill) => fill(0, bytes),
         }
         Ok(())
@@ -52,6 +53,18 @@ impl Matrices for HostMatrices {
 
     fn read(&mut self, operand: Operand, visit: &mut dyn FnMut(usize, &[u8])) -> Result<(), Trouble> {
         visit(0, self.operands()[operand as usize]);
+        Ok(())
+    }
+
+    fn peek(&mut self, operand: Operand, index: usize) -> Result<Value, Trouble> {
+        Ok(self.storages[operand as usize].format.get(&self.regions[operand as usize][Self::SLACK..], index))
+    }
+
+    fn zero_slack(&mut self, operand: Operand) -> Result<(), Trouble> {
+        let region = &mut self.regions[operand as usize];
+        let end = region.len() - Self::SLACK;
+        region[..Self::SLACK].fill(0);
+        region[end..].fill(0);
         Ok(())
     }
 

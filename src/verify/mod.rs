@@ -7,13 +7,15 @@ mod diagnose;
 mod exactness;
 mod examiner;
 mod host_matrices;
+mod ledger;
 mod precision;
 mod prepared;
 mod reference;
 mod subject;
 mod trial;
 
-pub use examiner::Examiner;
+pub use diagnose::hygiene::explain_fault;
+pub use examiner::{Brief, Examiner};
 pub use host_matrices::HostMatrices;
 pub use prepared::{Prepared, prepare, prepared_size};
 pub use subject::{Image, Matrices, Subject};

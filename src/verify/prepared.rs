@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use super::bound::Bound;
 use super::reference::Shape;
 use super::trial::{Expected, Trial, TrialKind, modulus};
-use crate::gemm::{Bytes, Coverage, Operand, Problem, Run, Storage, Tolerance, Value, rounded};
+use crate::gemm::{Bytes, Coverage, Format, Operand, Problem, Run, Storage, Tolerance, Value, rounded};
 use crate::host::product::Factor;
 
 /// The sizes of the block's parts: A, B, C if it is read, and the reference.
@@ -29,7 +29,7 @@ pub fn prepare(problem: &Problem, coverage: Coverage, block: &mut [u8]) -> Resul
         problem.generate(operand, &mut bytes[..problem.storage(operand).bytes().length()]);
     }
     shape.compute(Factor::pair(problem, a, b), bytemuck::cast_slice_mut(numbers));
-    Prepared::new(problem, coverage, block).check_range()
+    Prepared::new(problem, coverage, block).check_range(problem.precision.accumulator())
 }
 
 /// The job's trial: a view of a block that [`prepare`] has filled.
@@ -41,7 +41,7 @@ pub struct Prepared<'a> {
     c: Storage,
     shape: Shape,
     numbers: &'a [f64],
-    bound: Bound,
+    pub(super) bound: Bound,
 }
 
 impl<'a> Prepared<'a> {
@@ -57,7 +57,7 @@ impl<'a> Prepared<'a> {
             c: problem.storage(Operand::C),
             shape,
             numbers: bytemuck::cast_slice(numbers),
-            bound: Bound::new(problem),
+            bound: Bound::new(problem, problem.precision.accumulator()),
         }
     }
 
@@ -83,7 +83,7 @@ impl<'a> Prepared<'a> {
     }
 
     /// Says why a right kernel might overflow, in some order of summation, or why nothing could be checked.
-    fn check_range(&self) -> Result<(), String> {
+    pub(super) fn check_range(&self, accumulator: Format) -> Result<(), String> {
         // f64's `max` would drop a NaN, which here is an overflow of the reference itself.
         let larger = |a: f64, b: f64| if b.is_nan() { f64::INFINITY } else { a.max(b) };
         let size = |z: Value| larger(larger(0.0, z.re.abs()), z.im.abs());
@@ -114,10 +114,8 @@ impl<'a> Prepared<'a> {
         let [answer, sum] = [answer, sum].map(|largest| largest * if self.shape.is_sampled() { 2.0 } else { 1.0 });
         let cure =
             if self.c.format.width() == 2 { "Use smaller inputs, or `output: f32`" } else { "Use smaller inputs" };
-        let limits = [
-            ("the answer overflows", answer, self.c.format),
-            ("a running sum may overflow", sum, self.problem.precision.accumulator()),
-        ];
+        let limits =
+            [("the answer overflows", answer, self.c.format), ("a running sum may overflow", sum, accumulator)];
         match limits.into_iter().find(|&(_, largest, format)| largest > format.max()) {
             None => Ok(()),
             Some((what, largest, format)) => {

@@ -55,7 +55,8 @@ impl Shape {
             if c.by_rows { [rows, cols] } else { [cols, rows] }
         });
         let is_exact = problem.output.is_integer();
-        let by_norms = is_exact || Terms::of(problem) == Terms::Cancelling && problem.size.k >= 64;
+        let by_norms = is_exact
+            || Terms::of(problem, problem.precision.accumulator()) == Terms::Cancelling && problem.size.k >= 64;
         let is_complex = problem.precision.is_complex();
         let width = 1 + usize::from(is_complex) + usize::from(!by_norms);
         Self { batch: problem.batch, lines, across, picks, width, is_complex, by_norms }

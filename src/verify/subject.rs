@@ -1,14 +1,16 @@
 //! What the checks need of a kernel and of the memory that it works on.
 
 use super::TrialKind;
-use crate::gemm::Operand;
+use crate::gemm::{Operand, Value};
 use crate::outcome::Trouble;
 
 /// Contents for a matrix.
 #[derive(Clone, Copy)]
 pub enum Image<'a> {
     Poison,
-    /// An operand of a trial: for one problem, always the same bytes. The function fills a piece
+    /// In the elements only: the padding keeps its poison.
+    Zeros,
+    /// An operand of a trial: for one problem always the same bytes, unless it is an experiment. The function fills a piece
     /// of it, given the index of the piece's first element.
     Of(TrialKind, &'a dyn Fn(usize, &mut [u8])),
 }
@@ -19,6 +21,11 @@ pub trait Matrices {
 
     /// Hands the matrix to `visit` piece by piece, with the index of each piece's first element.
     fn read(&mut self, operand: Operand, visit: &mut dyn FnMut(usize, &[u8])) -> Result<(), Trouble>;
+
+    fn peek(&mut self, operand: Operand, index: usize) -> Result<Value, Trouble>;
+
+    /// Replaces the poison on both sides of the matrix, for good.
+    fn zero_slack(&mut self, operand: Operand) -> Result<(), Trouble>;
 
     /// The memory before and after the matrix.
     fn slack(&mut self, operand: Operand) -> Result<[Vec<u8>; 2], Trouble>;

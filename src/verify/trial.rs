@@ -9,6 +9,8 @@ pub enum TrialKind {
     Exactness,
     /// Full mantissas in this operand.
     Precision(Operand),
+    /// Inputs made up to explain a failure. They differ from one use to the next.
+    Experiment,
 }
 
 /// What an element of C must be.
@@ -22,6 +24,10 @@ pub struct Expected {
 impl Expected {
     /// An element that a sampled reference leaves out. It still has to be finite.
     pub const UNKNOWN: Self = Self { value: Value::ZERO, bound: -1.0 };
+
+    pub fn admits(&self, actual: Value) -> bool {
+        if self.is_known() { modulus(actual - self.value) <= self.bound } else { actual.is_finite() }
+    }
 
     pub fn is_known(&self) -> bool {
         self.bound >= 0.0

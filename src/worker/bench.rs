@@ -9,7 +9,7 @@ use crate::backend::Kernel;
 use crate::cuda::{Binary, Context, GpuMatrices, Stopwatch};
 use crate::gemm::{Bytes, Cache, Problem};
 use crate::host::linux;
-use crate::outcome::{Timer, Trouble};
+use crate::outcome::Trouble;
 use crate::verify::{HostMatrices, Matrices};
 
 /// What a worker keeps for as long as it lives.
@@ -58,8 +58,6 @@ pub trait Bench {
 
     /// The milliseconds of `count` calls on the job's inputs, which are in place before the first burst.
     fn burst(&mut self, kernel: &mut Kernel, count: usize, cache: Cache) -> Result<Vec<f64>, Trouble>;
-
-    fn timer(&self) -> Timer;
 
     fn transfer_ms(&self) -> Option<f64> {
         None
@@ -127,10 +125,6 @@ impl Bench for HostBench<'_> {
         }
         Ok(times)
     }
-
-    fn timer(&self) -> Timer {
-        Timer::Clock
-    }
 }
 
 /// Runs on a thread of the pool: one whose caches were flushed, and which need not wake another to start.
@@ -152,6 +146,10 @@ impl Bench for GpuBench<'_> {
 
     fn call(&mut self, kernel: &mut Kernel, scalars: [f64; 2]) -> Result<(), Trouble> {
         let Kernel::Gpu(kernel) = kernel else { return Err(misplaced()) };
+        // Another stream would not wait for the matrices to be put in place.
+        if !kernel.keeps_to_stream {
+            self.context.wait()?;
+        }
         let queued = (kernel.enqueue)(self.matrices.addresses(), scalars);
         self.context.wait().and(queued)
     }
@@ -159,11 +157,12 @@ impl Bench for GpuBench<'_> {
     fn burst(&mut self, kernel: &mut Kernel, count: usize, cache: Cache) -> Result<Vec<f64>, Trouble> {
         let Kernel::Gpu(kernel) = kernel else { return Err(misplaced()) };
         let enqueue = || (kernel.enqueue)(self.matrices.addresses(), self.scalars);
+        if !kernel.keeps_to_stream {
+            let call =
+                |_| self.matrices.restore_c().and_then(|()| self.stopwatch.borrow().between_waits(cache, enqueue));
+            return (0..count).map(call).collect();
+        }
         self.stopwatch.borrow_mut().burst(count, cache, || self.matrices.restore_c(), enqueue)
-    }
-
-    fn timer(&self) -> Timer {
-        Timer::Events
     }
 
     fn transfer_ms(&self) -> Option<f64> {

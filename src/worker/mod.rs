@@ -17,7 +17,7 @@ use point::Desk;
 use protocol::{Opening, Order, Role, Setup};
 
 #[cfg(not(feature = "simulation"))]
-use crate::cuda::{nvrtc::compile, survey};
+use crate::cuda::{compile, survey};
 #[cfg(feature = "simulation")]
 use crate::simulation::{compile, survey};
 
@@ -32,10 +32,10 @@ pub fn serve(parent: u32) -> io::Result<()> {
 }
 
 fn work(channel: &mut Channel, setup: &Setup) -> io::Result<()> {
-    crate::host::cpu::use_threads(setup.threads);
+    crate::host::cpu::use_threads(setup.threads, || ());
     let station = Station::open(setup, || channel.receive().map_err(|error| Trouble::Error(error.to_string())));
     channel.send(&station.as_ref().map(|_| ()))?;
-    let (Ok(station), registry) = (station, Registry::new()) else { return Ok(()) };
+    let (Ok(station), registry) = (station, Registry::new().with(&setup.kernels)) else { return Ok(()) };
     while let Ok(Opening { problem, coverage, prepared }) = channel.receive() {
         let memory = SharedMemory::open(&prepared)?;
         let mut desk = Desk::new(&station, &registry, &setup.device, Prepared::new(&problem, coverage, &memory));

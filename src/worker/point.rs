@@ -3,12 +3,12 @@
 use super::bench::{Bench, Station};
 use super::protocol::{Entrant, Order, Reply, Side};
 use super::timing;
-use crate::backend::{Kernel, Registry, Request};
+use crate::backend::{Kernel, Recipe, Registry, Request};
 use crate::device::Device;
 use crate::gemm::Problem;
 use crate::host::channel::Channel;
-use crate::outcome::{Outcome, Status, Trouble};
-use crate::verify::{Examiner, Matrices, Prepared, Subject};
+use crate::outcome::{Outcome, Status, Timer, Trouble};
+use crate::verify::{Brief, Examiner, Matrices, Prepared, Subject, explain_fault};
 
 /// What the points of one problem share.
 pub struct Desk<'a> {
@@ -72,27 +72,48 @@ impl<'a> Desk<'a> {
     }
 
     fn measure(&mut self, order: &Order, channel: &Channel, outcome: &mut Outcome) -> Result<(), Trouble> {
-        let Order { point, baseline, settings } = order;
-        let recipe = self.registry.of(&point.variant).recipe(self.request(point)).map_err(Trouble::Skip)?;
+        let point = &order.point;
+        let recipe = self.registry.of(&point.variant).recipe(self.request(point))?;
+        self.follow(order, &recipe, channel, outcome)
+            .map_err(|trouble| explain_fault(trouble, self.problem, &recipe.tile_sides))
+    }
+
+    fn follow(
+        &mut self,
+        order: &Order,
+        recipe: &Recipe,
+        channel: &Channel,
+        outcome: &mut Outcome,
+    ) -> Result<(), Trouble> {
+        let Order { point, baseline, settings, keep_in } = order;
         // Memory comes first, so that a full device is told apart from a broken one.
         if self.bench.is_none() {
             self.bench = Some(self.station.bench(self.problem, recipe.memory(self.problem))?);
         }
         let mut kernel = self.load(point)?;
         let mut baseline = baseline.as_ref().map(|baseline| self.load(baseline)).transpose()?;
-        if let Kernel::Gpu(kernel) = &kernel {
-            outcome.resources = kernel.resources;
+        let mut timer = Timer::Clock;
+        if let Kernel::Gpu(kernel) = &mut kernel {
+            // A speedup is a ratio of times that were taken in the same way.
+            if let Some(Kernel::Gpu(baseline)) = &mut baseline {
+                kernel.keeps_to_stream &= baseline.keeps_to_stream;
+                baseline.keeps_to_stream = kernel.keeps_to_stream;
+            }
+            (outcome.resources, timer) =
+                (kernel.resources, if kernel.keeps_to_stream { Timer::Events } else { Timer::Sync });
         }
         let bench = self.bench.as_mut().expect("it was just set up");
         let mut candidate = Candidate { bench: &mut **bench, kernel: &mut kernel, channel };
-        self.examiner.examine(&mut candidate, settings.tolerance, &mut outcome.norms)?;
+        let (tile_sides, keep_in) = (recipe.tile_sides.clone(), keep_in.clone());
+        let brief = Brief { tolerance: settings.tolerance, sums_in_f16: recipe.sums_in_f16, tile_sides, keep_in };
+        self.examiner.examine(&mut candidate, brief, &mut outcome.norms)?;
 
-        let times = timing::measure(&settings.timing, candidate.bench.timer(), baseline.is_some(), |side, count| {
+        let times = timing::measure(&settings.timing, timer, baseline.is_some(), |side, count| {
             let kernel = baseline.as_mut().filter(|_| side == Side::Baseline).unwrap_or(candidate.kernel);
             watched(channel, Some(side), || candidate.bench.burst(kernel, count, settings.timing.cache))
         })?;
 
-        self.examiner.examine_timed(candidate.matrices(), &mut outcome.norms)?;
+        self.examiner.examine_timed(&mut candidate, &mut outcome.norms)?;
         self.examiner.examine_again(&mut candidate, &mut outcome.norms)?;
         (outcome.status, outcome.times, outcome.transfer_ms) =
             (Status::Pass, Some(times), candidate.bench.transfer_ms());

@@ -9,6 +9,7 @@ use crate::cuda::{Binary, Build, SurveyRequest, Target};
 use crate::device::{Device, Libraries};
 use crate::gemm::{Coverage, Problem, Settings, Variant};
 use crate::outcome::{Outcome, Trouble};
+use crate::user::UserKernel;
 
 /// The first message to a child.
 #[derive(Serialize, Deserialize)]
@@ -16,7 +17,7 @@ pub enum Role {
     /// Answered with a `Survey`.
     Survey(SurveyRequest),
     /// Answered with a `Result<Binary, Trouble>`.
-    Compile(Build, Target),
+    Compile(Build, Box<Target>),
     /// For a GPU, followed by the `Binary` of the support kernels. Answered with a
     /// `Result<(), Trouble>` once the device works; then come orders.
     Work(Box<Setup>),
@@ -27,6 +28,7 @@ pub struct Setup {
     pub device: Device,
     pub libraries: Libraries,
     pub threads: usize,
+    pub kernels: Vec<UserKernel>,
 }
 
 /// Begins a problem. Then comes an `Option<Order>` for each of its points, and `None` to end it.
@@ -50,6 +52,8 @@ pub struct Order {
     /// It has passed on this problem, and is timed in turns with the point.
     pub baseline: Option<Entrant>,
     pub settings: Settings,
+    /// Where the matrices of a failure are saved.
+    pub keep_in: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Serialize, Deserialize)]

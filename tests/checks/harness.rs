@@ -1,8 +1,8 @@
 //! Puts a closure through the checks, as a worker does with a kernel.
 
-use gemm_runner::gemm::{Coverage, Distribution, Inputs, Precision, Problem, Size, Tolerance};
+use gemm_runner::gemm::{Coverage, Distribution, Inputs, Precision, Problem, Size};
 use gemm_runner::outcome::{Diagnosis, Norms, Trouble};
-use gemm_runner::verify::{Examiner, HostMatrices, Matrices, Prepared, Subject, prepare, prepared_size};
+use gemm_runner::verify::{Brief, Examiner, HostMatrices, Matrices, Prepared, Subject, prepare, prepared_size};
 
 use crate::triple_loop::TripleLoop;
 
@@ -31,7 +31,11 @@ impl<'a> Reference<'a> {
 
     pub fn bench(&self) -> Bench<'_> {
         let prepared = Prepared::new(self.problem, Coverage::Auto, bytemuck::cast_slice(&self.block));
-        Bench { examiner: Examiner::new(prepared), matrices: HostMatrices::new(self.problem).unwrap(), tolerance: None }
+        Bench {
+            examiner: Examiner::new(prepared),
+            matrices: HostMatrices::new(self.problem).unwrap(),
+            brief: Brief::default(),
+        }
     }
 }
 
@@ -39,7 +43,7 @@ impl<'a> Reference<'a> {
 pub struct Bench<'a> {
     pub examiner: Examiner<'a>,
     pub matrices: HostMatrices,
-    pub tolerance: Option<Tolerance>,
+    pub brief: Brief,
 }
 
 struct Candidate<'a, K>(&'a mut HostMatrices, K);
@@ -58,7 +62,7 @@ impl<K: FnMut(&mut HostMatrices, [f64; 2])> Subject for Candidate<'_, K> {
 impl Bench<'_> {
     pub fn before_timing(&mut self, kernel: impl FnMut(&mut HostMatrices, [f64; 2])) -> Verdict {
         let mut norms = None;
-        let result = self.examiner.examine(&mut Candidate(&mut self.matrices, kernel), self.tolerance, &mut norms);
+        let result = self.examiner.examine(&mut Candidate(&mut self.matrices, kernel), self.brief.clone(), &mut norms);
         Verdict { result, norms }
     }
 

@@ -14,7 +14,7 @@ fn a_huge_tolerance_does_not_turn_off_the_other_checks() {
     let (reference, plain) = (Reference::new(&problem).unwrap(), TripleLoop::new(&problem));
     let lenient = || {
         let mut bench = reference.bench();
-        bench.tolerance = Some(HUGE);
+        bench.brief.tolerance = Some(HUGE);
         bench
     };
     let dropped = lenient().examine(kernel(TripleLoop { drops: &|_, l| l == 7, ..plain }));
@@ -33,9 +33,9 @@ fn a_result_that_passed_one_tolerance_is_held_to_the_next() {
     let problem = problem(Precision::F32, 5, 3, 40);
     let reference = Reference::new(&problem).unwrap();
     let mut bench = reference.bench();
-    bench.tolerance = Some(HUGE);
+    bench.brief.tolerance = Some(HUGE);
     assert_eq!(bench.examine(right(&problem)).result, Ok(()));
-    bench.tolerance = Some(Tolerance { abs: 0.0, rel: 1e-12 });
+    bench.brief.tolerance = Some(Tolerance { abs: 0.0, rel: 1e-12 });
     assert!(bench.examine(right(&problem)).has_failed());
 }
 

@@ -1,5 +1,6 @@
 //! The checks behind `pass`, held against a plain triple loop: wrong answers fail, and right ones pass.
 
+mod diagnoses;
 mod harness;
 mod hygiene;
 mod limits;

@@ -11,6 +11,7 @@ mod results;
 mod rig;
 mod scheduling;
 mod signals;
+mod user_kernels;
 
 use common::Sandbox;
 

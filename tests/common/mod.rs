@@ -2,6 +2,8 @@
 //!
 //! A test binary takes this in with `#[path = "../common/mod.rs"] pub mod common;`.
 
+pub mod cases;
+
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};

@@ -4,3 +4,4 @@
 pub mod common;
 
 mod backends;
+mod user_kernels;

@@ -69,10 +69,11 @@ fn the_sample_of_the_first_format_loads_whole() {
 
 #[test]
 fn every_key_is_in_a_sample_and_in_the_docs() {
-    let docs = include_str!("../../../docs/job-file.md");
-    for table in [keys::FILE, keys::BACKEND, keys::INPUTS, keys::TOLERANCE, keys::TIMING] {
+    let docs = concat!(include_str!("../../../docs/job-file.md"), include_str!("../../../docs/your-kernel.md"));
+    let samples = [SAMPLE, include_str!("../../../tests/samples/kernels-v1.yaml")].concat();
+    for table in [keys::FILE, keys::BACKEND, keys::KERNEL, keys::INPUTS, keys::TOLERANCE, keys::TIMING] {
         for name in table.keys().map(|key| key[0]) {
-            assert!(SAMPLE.contains(&format!("{name}:")) && docs.contains(&format!("`{name}`")), "{name}");
+            assert!(samples.contains(&format!("{name}:")) && docs.contains(&format!("`{name}`")), "{name}");
         }
     }
 }

@@ -12,10 +12,9 @@ pub const SAMPLE: &str = include_str!("../../../tests/samples/job-v1.yaml");
 
 fn known() -> Vec<KnownBackend> {
     let names = ["cpu-naive", "cpu-tiled", "cpu-simd", "cuda-naive", "cuda-tiled", "cuda-simt", "cublas"];
-    let backend = |name: &str| KnownBackend {
-        name: name.to_owned(),
-        has_tiles: name.ends_with("tiled") || name == "cuda-simt",
-        parameters: if name == "cuda-simt" { vec!["TM".to_owned(), "TN".to_owned()] } else { Vec::new() },
+    let backend = |name: &str| {
+        let parameters = if name == "cuda-simt" { vec!["TM".to_owned(), "TN".to_owned()] } else { Vec::new() };
+        KnownBackend::new(name, name.ends_with("tiled") || name == "cuda-simt", parameters)
     };
     names.map(backend).into()
 }

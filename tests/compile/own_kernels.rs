@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use gemm_runner::backend::{Platform, Registry, Request};
-use gemm_runner::cuda::{Build, Target, find_nvrtc, nvrtc, support_build};
+use gemm_runner::cuda::{Build, SurveyRequest, Target, Unit, compile, support_build, survey};
 use gemm_runner::device::Device;
 use gemm_runner::gemm::{Format, Op, Precision, Problem, Size, Transpose, Variant};
 use rayon::prelude::*;
@@ -20,7 +20,8 @@ fn problems(precision: Precision) -> Vec<Problem> {
 #[test]
 #[ignore = "needs NVRTC"]
 fn every_kernel_compiles_in_every_precision_and_default_tile() {
-    let (nvrtc, registry) = (find_nvrtc(13).unwrap(), Registry::new());
+    let (libraries, registry) =
+        (survey(SurveyRequest { cublas: false, free_memory: false }).libraries, Registry::new());
     for capability in [80, 90] {
         let device = Device::typical_gpu(capability);
         let mut builds = HashSet::from([support_build()]);
@@ -30,11 +31,14 @@ fn every_kernel_compiles_in_every_precision_and_default_tile() {
                 builds.extend(backend.recipe(request).into_iter().flat_map(|recipe| recipe.builds));
             }
         }
-        let sources: HashSet<&str> = builds.iter().map(|build| build.source.as_str()).collect();
+        let sources: HashSet<&str> = builds
+            .iter()
+            .filter_map(|build| if let Unit::Own(name) = &build.unit { Some(name.as_str()) } else { None })
+            .collect();
         assert_eq!(sources, HashSet::from(["naive.cu", "simt.cu", "support.cu", "tiled.cu"]));
-        let target = Target { capability, nvrtc: nvrtc.clone() };
+        let target = Target::new(capability, &libraries).expect("NVRTC");
         builds.par_iter().for_each(|build: &Build| {
-            let binary = nvrtc::compile(build, &target).unwrap_or_else(|trouble| panic!("{build:?}: {trouble}"));
+            let binary = compile(build, &target).unwrap_or_else(|trouble| panic!("{build:?}: {trouble}"));
             assert!(binary.image.starts_with(b"\x7fELF"), "{build:?}");
         });
         println!("{} builds for sm_{capability}", builds.len());

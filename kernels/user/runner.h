@@ -1,0 +1,34 @@
+/* The launcher interface of `runner`. A launcher is a host function of the form
+ *
+ *     extern "C" int my_gemm(const runner_gemm *gemm);
+ *
+ * It starts C = alpha op(A) op(B) + beta C on the current device, and need not wait for it. It may
+ * use any stream: the time runs until the whole device is idle.
+ *
+ * It returns 0, RUNNER_UNSUPPORTED to have the point skipped, or any other number for an error.
+ */
+#ifndef RUNNER_H
+#define RUNNER_H
+
+#include <stdint.h>
+
+#define RUNNER_UNSUPPORTED (-1)
+
+/* Later releases only append fields. Lengths and strides count elements. */
+typedef struct runner_gemm {
+  uint64_t size; /* of this struct, in bytes */
+  void *stream;  /* a cudaStream_t */
+  const void *a, *b;
+  void *c;
+  int64_t m, n, k;
+  int64_t lda, ldb, ldc;
+  int64_t batch, stride_a, stride_b, stride_c;
+  double alpha, beta;    /* with beta 0, C must not be read */
+  const char *precision; /* of A and B: "f32", "bf16", ... */
+  const char *output;    /* of C */
+  const char *layout;    /* "row" or "col" */
+  const char *transpose; /* "nn", "tn", ... */
+  const char *params;    /* "BM=64 BN=128" */
+} runner_gemm;
+
+#endif

@@ -1,0 +1,118 @@
+//! A user's launcher, loaded from a shared library.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::ffi::{CString, c_char, c_void};
+use std::path::Path;
+
+use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
+
+use super::{Address, Binary, Context};
+use crate::gemm::{Operand, Params, Problem};
+use crate::host::linux::SharedMemory;
+use crate::outcome::Trouble;
+
+/// The function that the runner adds around a launcher that it builds.
+pub const SYMBOL: &str = "runner_launch";
+
+/// `runner_gemm` in kernels/user/runner.h. Fields are only ever appended.
+#[repr(C)]
+struct Gemm {
+    size: usize,
+    stream: *mut c_void,
+    matrices: [Address; 3],
+    extents: [usize; 3],
+    leading: [usize; 3],
+    batch: usize,
+    strides: [usize; 3],
+    scalars: [f64; 2],
+    words: [*const c_char; 5],
+}
+
+#[derive(Clone, Copy)]
+pub struct Launcher(unsafe extern "C" fn(*const Gemm) -> i32);
+
+thread_local! {
+    /// By the hash of the library. None is ever unloaded: the CUDA runtime inside would not survive it.
+    static LOADED: RefCell<HashMap<u128, Launcher>> = RefCell::default();
+}
+
+impl Launcher {
+    pub fn open(path: &Path, symbol: &str) -> Result<Self, Trouble> {
+        let refused = |error: libloading::Error| {
+            let cause = std::error::Error::source(&error).unwrap_or(&error).to_string();
+            Trouble::Error(format!("cannot load the launcher: {cause}. In a library it must be extern \"C\""))
+        };
+        // SAFETY: this runs the user's code, as the job file asks, in a worker that may be lost to it.
+        unsafe {
+            // The driver's functions become visible to the launcher, so that it need not link them.
+            std::mem::forget(Library::open(Some("libcuda.so.1"), RTLD_NOW | RTLD_GLOBAL));
+            let library = Box::leak(Box::new(Library::open(Some(path), RTLD_NOW).map_err(refused)?));
+            library.get(symbol).map(|function| Self(*function)).map_err(refused)
+        }
+    }
+
+    pub fn load(binary: &Binary) -> Result<Self, Trouble> {
+        let hash = xxhash_rust::xxh3::xxh3_128(&binary.image);
+        LOADED.with_borrow_mut(|loaded| {
+            if let Some(&launcher) = loaded.get(&hash) {
+                return Ok(launcher);
+            }
+            let (file, ()) = SharedMemory::new(binary.image.len().into(), |bytes| bytes.copy_from_slice(&binary.image))
+                .map_err(|error| Trouble::Error(format!("cannot load the launcher: {error}")))?;
+            // The loader knows a library by its path, and descriptors are reused. So each gets a spelling of its own.
+            let detour: String =
+                format!("{:b}", loaded.len() + 1).chars().map(|bit| if bit == '1' { "/." } else { "//." }).collect();
+            let launcher = Self::open(Path::new(&format!("{detour}{}", file.path().display())), SYMBOL)?;
+            Ok(*loaded.entry(hash).or_insert(launcher))
+        })
+    }
+
+    /// A function that starts one product.
+    pub fn bind<'a>(
+        self,
+        context: &'a Context,
+        problem: &Problem,
+        params: &Params,
+    ) -> impl Fn([Address; 3], [f64; 2]) -> Result<(), Trouble> + use<'a> {
+        let words: [&dyn ToString; 5] =
+            [&problem.precision, &problem.output, &problem.layout, &problem.transpose, params];
+        let words = words.map(|word| CString::new(word.to_string()).unwrap_or_default());
+        let (storages, size, batch) =
+            (Operand::ALL.map(|operand| problem.storage(operand)), problem.size, problem.batch);
+        move |matrices, scalars| {
+            let gemm = Gemm {
+                size: size_of::<Gemm>(),
+                stream: context.stream.0.cast(),
+                matrices,
+                extents: [size.m, size.n, size.k],
+                leading: storages.map(|storage| storage.ld()),
+                batch,
+                strides: storages.map(|storage| storage.stride()),
+                scalars,
+                words: words.each_ref().map(|word| word.as_ptr()),
+            };
+            // SAFETY: the struct and its strings outlive the call, and the signature is the documented one.
+            match unsafe { self.0(&gemm) } {
+                0 => Ok(()),
+                -1 => Err(Trouble::Skip("the launcher does not support this point".into())),
+                status => Err(Trouble::Error(format!(
+                    "the launcher returned {status}; as a CUDA error, that is: {}",
+                    super::devices::describe_status(status as u32)
+                ))),
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_struct_keeps_its_released_layout() {
+        use std::mem::offset_of;
+        assert_eq!(
+            [offset_of!(super::Gemm, extents), offset_of!(super::Gemm, scalars), offset_of!(super::Gemm, words)],
+            [40, 120, 136]
+        );
+    }
+}

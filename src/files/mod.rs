@@ -1,0 +1,4 @@
+//! Matrices and pictures in files.
+
+pub mod npy;
+pub mod picture;

@@ -1,0 +1,238 @@
+//! `kernels`: the user's own, each of which becomes a backend.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::axes::Axis;
+use super::error::{Fault, quoted, unknown};
+use super::node::{Field, Node, find};
+use super::{KnownBackend, backends, keys, words};
+use crate::gemm::{Layout, Operand, Precision, Transpose};
+use crate::user::{
+    Argument, Code, Definition, Expression, Geometry, Source, TYPE_NAMES, UserKernel, VARIABLES, hash_file, names_in,
+};
+
+/// Adds a backend to `known` for each kernel. `folder` is the job file's.
+pub fn read(node: &Node, folder: &Path, known: &mut Vec<KnownBackend>) -> Result<Vec<UserKernel>, Fault> {
+    let mut kernels = Vec::new();
+    for field in node.fields("a map from names to kernels, such as `mine: {source: my.cu, ...}`", &Ok)? {
+        let name = field.name;
+        if name.len() > 100 || !name.chars().all(|c| c.is_alphanumeric() || "-_.+".contains(c)) {
+            return Err(field.key.fault(format!(
+                "the kernel name {} is not one short word. Use letters, digits, - and _",
+                quoted(name)
+            )));
+        }
+        if let Some(taken) = known.iter().find(|backend| words::same(&backend.name, name)) {
+            return Err(field
+                .key
+                .fault(format!("there is a backend named {} already. Give the kernel another name", taken.name)));
+        }
+        let fields = keys::KERNEL.fields(field.value)?;
+        let params = find(&fields, "params").map_or(Ok(Vec::new()), |field| params(field.value))?;
+        let parameters: Vec<String> = params.iter().map(|(name, _)| name.clone()).collect();
+        kernels.push(Reader { name, key: field.key, fields: &fields, folder, parameters: &parameters }.kernel()?);
+        known.push(KnownBackend { name: name.into(), has_tiles: false, parameters, params });
+    }
+    Ok(kernels)
+}
+
+fn macro_name(name: &str) -> Result<&str, String> {
+    if names_in(name).next() != Some(0..name.len()) {
+        return Err(format!("{} is not a name that C allows. Use letters, digits and _", quoted(name)));
+    }
+    if VARIABLES.iter().chain(&TYPE_NAMES).chain(&["a", "b", "c"]).any(|taken| *taken == name) {
+        return Err(format!("the name `{name}` is the runner's own. Choose another, such as {}", name.to_uppercase()));
+    }
+    Ok(name)
+}
+
+fn params(node: &Node) -> Result<Vec<(String, Axis<String>)>, Fault> {
+    backends::param_axes(node.fields("a map such as `{TILE: [16, 32]}`", &macro_name)?)
+}
+
+struct Reader<'a> {
+    name: &'a str,
+    key: &'a Node,
+    fields: &'a [Field<'a>],
+    folder: &'a Path,
+    parameters: &'a [String],
+}
+
+impl Reader<'_> {
+    fn get(&self, key: &str) -> Option<&Node> {
+        find(self.fields, key).map(|field| field.value)
+    }
+
+    fn require(&self, key: &str, example: &str) -> Result<&Node, Fault> {
+        self.get(key).ok_or_else(|| {
+            self.key.fault(format!("the kernel {} has no `{key}`. Add one, such as `{key}: {example}`", self.name))
+        })
+    }
+
+    fn forbid(&self, keys: &[&str], why: &str) -> Result<(), Fault> {
+        let stated = keys.iter().find_map(|key| find(self.fields, key));
+        stated.map_or(Ok(()), |field| {
+            Err(field.key.fault(format!("`{}` does not go with {why}. Remove one of them", field.name)))
+        })
+    }
+
+    /// The values of a key, or none.
+    fn list<T>(&self, key: &str, parse: impl Fn(&str) -> Result<T, String>) -> Result<Option<Vec<T>>, Fault> {
+        self.get(key).map(|node| node.items()?.iter().map(|item| item.parse(&parse)).collect()).transpose()
+    }
+
+    fn kernel(&self) -> Result<UserKernel, Fault> {
+        let launcher = self.get("launcher");
+        let (function, launch) = match launcher {
+            Some(function) => {
+                (function, self.forbid(&["entry", "grid", "block", "shared_bytes"], "`launcher`").map(|()| None)?)
+            }
+            None if self.get("library").is_some() => (self.require("launcher", "my_gemm")?, None),
+            None => (self.require("entry", "my_gemm")?, Some(self.geometry()?)),
+        };
+        if launcher.is_none() {
+            self.require("args", "[m, n, k, a, b, c]")?;
+        }
+        let sums_in_f16 = self
+            .get("accumulate")
+            .map(|node| node.parse(|text| words::choose("accumulator", text, words::ACCUMULATORS)));
+        let needs_zeroed_c =
+            self.get("needs_zeroed_c").map(|node| node.parse(|text| words::choose("answer", text, words::TRUTHS)));
+        Ok(UserKernel {
+            name: self.name.into(),
+            code: self.code()?,
+            function: function.parse(function_name)?,
+            launch,
+            args: self.args()?,
+            defines: self.defines()?,
+            requires: self.list("requires", |text| self.expression(text, true))?.unwrap_or_default(),
+            precisions: self.list("precisions", words::precision)?.unwrap_or(Precision::ALL.into()),
+            layouts: self
+                .list("layouts", |text| words::choose("layout", text, words::LAYOUTS))?
+                .unwrap_or(vec![Layout::Row]),
+            transposes: self.list("transposes", words::transpose)?.unwrap_or(vec![Transpose::NN]),
+            sums_in_f16: sums_in_f16.transpose()?.unwrap_or(false),
+            needs_zeroed_c: needs_zeroed_c.transpose()?.unwrap_or(false),
+        })
+    }
+
+    fn code(&self) -> Result<Code, Fault> {
+        let unreadable =
+            |path: &Path, error| format!("cannot read {}: {error}. Paths are relative to the job file", path.display());
+        if let Some(library) = self.get("library") {
+            self.forbid(&["source", "include", "options", "defines"], "`library`, which is built already")?;
+            return library.parse(|text| {
+                let path = self.folder.join(text);
+                let found = hash_file(&path).and_then(|hash| Ok(Code::Library(path.canonicalize()?, hash)));
+                found.map_err(|error| unreadable(&path, error))
+            });
+        }
+        let folder = |text: &str| -> Result<PathBuf, String> {
+            let path = self.folder.join(text);
+            if path.is_dir() {
+                Ok(path)
+            } else {
+                Err(format!("{} is not a folder. Paths are relative to the job file", path.display()))
+            }
+        };
+        let include = self.list("include", folder)?.unwrap_or_default();
+        let words = |text: &str| {
+            shlex::split(text).ok_or_else(|| format!("the option {} has an open quote. Close it", quoted(text)))
+        };
+        let options = self.list("options", words)?.unwrap_or_default().concat();
+        self.require("source", "my_gemm.cu")?.parse(|text| {
+            let path = self.folder.join(text);
+            let source = Source::read(path.clone(), self.folder, include, options);
+            source.map(|source| Code::Source(Arc::new(source))).map_err(|error| unreadable(&path, error))
+        })
+    }
+
+    /// A parameter keeps its letter case, and wins over a variable that differs only in that.
+    fn resolve(&self, name: &str) -> Result<String, String> {
+        let names = || self.parameters.iter().map(String::as_str).chain(VARIABLES);
+        let variable = || VARIABLES.into_iter().find(|variable| variable.eq_ignore_ascii_case(name));
+        let found = names().find(|known| *known == name).or_else(variable);
+        found.map(String::from).ok_or_else(|| unknown("name", name, names(), &names().collect::<Vec<_>>()))
+    }
+
+    fn expression(&self, text: &str, may_use_scalars: bool) -> Result<Expression, String> {
+        let expression = Expression::parse(text, |name| self.resolve(name))?;
+        match ["alpha", "beta"].into_iter().find(|scalar| !may_use_scalars && expression.uses(scalar)) {
+            Some(scalar) => Err(format!("the checks call a kernel with other values of {scalar}. Pass it in `args`")),
+            None => Ok(expression),
+        }
+    }
+
+    fn geometry(&self) -> Result<Geometry, Fault> {
+        let extents = |key, example| {
+            let node = self.require(key, example)?;
+            let extents = self.list(key, |text| self.expression(text, false))?.unwrap_or_default();
+            if extents.len() <= 3 {
+                Ok(extents)
+            } else {
+                Err(node.fault(format!("`{key}` has {} values. Give x, y and z at most", extents.len())))
+            }
+        };
+        Ok(Geometry {
+            block: extents("block", "[16, 16]")?,
+            grid: extents("grid", "[ceil(n / 16), ceil(m / 16)]")?,
+            shared_bytes: self
+                .get("shared_bytes")
+                .map(|node| node.parse(|text| self.expression(text, false)))
+                .transpose()?,
+        })
+    }
+
+    fn args(&self) -> Result<Option<Vec<Argument>>, Fault> {
+        let matrix = |text: &str| {
+            let is_parameter = self.parameters.iter().any(|name| name == text);
+            Operand::ALL.into_iter().find(|operand| !is_parameter && operand.to_string().eq_ignore_ascii_case(text))
+        };
+        let argument = |text: &str| {
+            matrix(text)
+                .map_or_else(|| self.expression(text, true).map(Argument::Number), |it| Ok(Argument::Matrix(it)))
+        };
+        let Some((args, node)) = self.list("args", argument)?.zip(self.get("args")) else { return Ok(None) };
+        let is_passed = |operand: &Operand| args.iter().any(|arg| matches!(arg, Argument::Matrix(it) if it == operand));
+        match Operand::ALL.into_iter().find(|operand| !is_passed(operand)) {
+            Some(absent) => {
+                Err(node
+                    .fault(format!("`args` lacks the matrix {absent}. List each of the kernel's parameters, in order")))
+            }
+            None => Ok(Some(args)),
+        }
+    }
+
+    fn defines(&self) -> Result<Vec<(String, Definition)>, Fault> {
+        let Some(node) = self.get("defines") else { return Ok(Vec::new()) };
+        let definition = |text: &str| {
+            let is_word = text.chars().all(|c| c.is_ascii_alphanumeric() || "_: ".contains(c))
+                && names_in(text).next().is_some_and(|at| at.start == 0);
+            if is_word && self.resolve(text).is_err() {
+                Ok(Definition::Word(text.into()))
+            } else {
+                self.expression(text, false).map(Definition::Number)
+            }
+        };
+        let define = |field: Field| {
+            if self.parameters.iter().any(|name| name == field.name) {
+                return Err(field.key.fault(format!("{} is in `params` too. Keep one of them", field.name)));
+            }
+            Ok((field.name.to_owned(), field.value.parse(definition)?))
+        };
+        node.fields("a map such as `{SIZE: n}`", &macro_name)?.into_iter().map(define).collect()
+    }
+}
+
+fn function_name(text: &str) -> Result<String, String> {
+    if text.matches('<').count() != text.matches('>').count()
+        || !text.chars().all(|c| c.is_ascii_alphanumeric() || "_:<>, *+-/()".contains(c))
+    {
+        return Err(format!(
+            "{} is not a function's name. Write `sgemm` or `sgemm<BM, BN>`; inside {{ }}, in quotes",
+            quoted(text)
+        ));
+    }
+    Ok(text.to_owned())
+}

@@ -1,0 +1,112 @@
+//! A JSON Schema of job files, for completion and hints in editors. The parser has the last word:
+//! it also takes other letter cases, and checks what a schema cannot.
+
+use serde_json::{Map, Value, json};
+
+use super::KnownBackend;
+use super::keys::{self, Table};
+use super::words::{self, Words};
+
+fn one_or_list(item: Value) -> Value {
+    json!({"anyOf": [item, {"type": "array", "minItems": 1, "items": item}]})
+}
+
+fn spellings<T>(words: Words<T>) -> Value {
+    json!({"enum": words.iter().flat_map(|(_, spellings)| spellings.iter()).collect::<Vec<_>>()})
+}
+
+fn reference(name: &str) -> Value {
+    json!({"$ref": format!("#/definitions/{name}")})
+}
+
+/// The schema and the description of a key, by its main spelling.
+fn key(name: &str, known: &[KnownBackend]) -> (Value, &'static str) {
+    let (number, text) = (json!({"type": ["number", "string"]}), json!({"type": "string"}));
+    let (numbers, scalar) = (one_or_list(number.clone()), json!({"type": ["number", "string", "boolean"]}));
+    let backend = json!({"type": "string", "examples": known.iter().map(|backend| &backend.name).collect::<Vec<_>>()});
+    let input = json!({"type": "string", "examples": ["normal", "uniform", "uniform 0..10", "integers -3..3", "wide", "ones", "identity"]});
+    let map = |values: Value| json!({"type": "object", "additionalProperties": values});
+    match name {
+        "name" => (scalar, "The name of the results, the job or the backend"),
+        "kernels" => (map(reference("kernel")), "Your own kernels. Each name becomes a backend"),
+        "defaults" => (reference("defaults"), "Job keys for every job"),
+        "jobs" => (one_or_list(reference("job")), "The jobs"),
+        "sizes" => (numbers, "N, MxNxK, a range such as 256..4096 *2, or edges"),
+        "m" | "n" | "k" => (numbers, "op(A) is m x k and op(B) is k x n. Numbers and ranges"),
+        "precisions" => (one_or_list(spellings(words::PRECISIONS)), "The type of A and B"),
+        "output" => (one_or_list(spellings(words::OUTPUTS)), "The type of C, for the 16- and 8-bit floats"),
+        "backends" => (one_or_list(json!({"anyOf": [backend, reference("backend")]})), "What computes the product"),
+        "tiles" => (numbers, "T, MxNxK or a range"),
+        "layouts" => (one_or_list(spellings(words::LAYOUTS)), "Row- or column-major"),
+        "transposes" => {
+            (one_or_list(json!({"type": "string", "pattern": "^[ntcNTC]{2}$"})), "n, t or c for A, then for B")
+        }
+        "alpha" | "beta" => (numbers, "C = alpha op(A) op(B) + beta C"),
+        "batch" => (numbers, "Products in a strided batch"),
+        "pad" => (numbers, "Elements added to each leading dimension"),
+        "inputs" => (one_or_list(json!({"anyOf": [input, reference("inputs")]})), "What the matrices hold"),
+        "a" | "b" | "c" => (input, "What this matrix holds"),
+        "seed" => (numbers, "The same seed gives the same matrices everywhere"),
+        "baseline" => (backend, "The backend that speedup is measured against"),
+        "tolerance" => (reference("tolerance"), "In place of the derived bound"),
+        "abs" | "rel" => (number, "An element may be off by abs + rel * |expected|"),
+        "verify" => (spellings(words::COVERAGES), "full never samples the reference"),
+        "timing" => (reference("timing"), "How calls are timed"),
+        "timeout" | "warmup" | "min_time" | "max_time" => (number, "A duration, such as 250ms or 30s"),
+        "samples" => (number, "A fixed number of timed calls"),
+        "cache" => (spellings(words::CACHES), "cold flushes the cache before each timed call"),
+        "params" => (map(one_or_list(scalar)), "Swept values: macros or template arguments"),
+        "source" => (text, "The .cu file, relative to the job file"),
+        "entry" => (text, "The __global__ function, such as sgemm<BM, BN>"),
+        "launcher" => (text, "A host function that does its own launches"),
+        "library" => (text, "A shared library that holds the launcher"),
+        "args" => (numbers, "The kernel's arguments in order: a, b, c and expressions"),
+        "block" | "grid" => (numbers, "Up to three expressions, such as ceil(n / BN)"),
+        "shared_bytes" => (number, "Dynamic shared memory, as an expression"),
+        "requires" => (one_or_list(text), "Conditions such as k % 8 == 0. Other points are skipped"),
+        "defines" => (map(scalar), "Macros from expressions, such as {SIZE: n}"),
+        "include" => (one_or_list(text), "Folders to look for headers in"),
+        "options" => (one_or_list(text), "Options for the compiler"),
+        "accumulate" => (spellings(words::ACCUMULATORS), "The type of the kernel's sums"),
+        "needs_zeroed_c" => (json!({"type": "boolean"}), "The kernel adds into C. The zeroing is timed"),
+        _ => (json!({}), ""),
+    }
+}
+
+fn object(table: &Table, known: &[KnownBackend]) -> Value {
+    let mut properties = Map::from_iter([("<<".to_owned(), json!({}))]);
+    for spellings in table.keys() {
+        let (schema, description) = key(spellings[0], known);
+        let described = json!({"description": description, "allOf": [schema]});
+        properties.extend(spellings.iter().map(|&spelling| (spelling.to_owned(), described.clone())));
+    }
+    json!({"type": "object", "properties": properties, "additionalProperties": false})
+}
+
+pub fn schema(known: &[KnownBackend]) -> Value {
+    let parts = [
+        ("file", keys::FILE),
+        ("defaults", keys::DEFAULTS),
+        ("job", keys::JOB),
+        ("backend", keys::BACKEND),
+        ("kernel", keys::KERNEL),
+        ("inputs", keys::INPUTS),
+        ("tolerance", keys::TOLERANCE),
+        ("timing", keys::TIMING),
+    ];
+    json!({
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "runner job file",
+        "allOf": [reference("file")],
+        "definitions": Map::from_iter(parts.map(|(name, table)| (name.to_owned(), object(&table, known)))),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_key_is_described() {
+        let schema = super::schema(&[]).to_string();
+        assert!(schema.contains("needs_zeroed_c") && !schema.contains(r#""description":"""#));
+    }
+}

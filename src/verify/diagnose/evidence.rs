@@ -1,0 +1,154 @@
+//! A close look at a wrong result: where the wrong elements are, and some of them in full.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU8, AtomicU64};
+
+use rayon::prelude::*;
+
+use super::words::{against_tiles, indices, place, value};
+use crate::gemm::random::Key;
+use crate::gemm::{Operand, Place, Problem, Run, Storage};
+use crate::outcome::Trouble;
+use crate::verify::compare::{Miss, Tally};
+use crate::verify::subject::Matrices;
+use crate::verify::trial::{Expected, Trial, TrialKind};
+
+/// Wrong elements that an explanation must fit.
+const SAMPLES: usize = 16;
+
+/// Cells along each side of the map, at most.
+const MAP_SIDE: usize = 512;
+
+/// What a cell of the map shows: the worst of its elements.
+#[derive(Clone, Copy)]
+pub enum Mark {
+    Wrong = 1,
+    NotFinite,
+    Unwritten,
+}
+
+pub struct Evidence {
+    pub tally: Tally,
+    /// Spread over the wrong elements.
+    pub samples: Vec<Miss>,
+    /// "784 of 10000 elements are wrong, in rows...; the first, at..., should be...".
+    pub facts: String,
+    /// C in rows and columns of cells, each 0 or a [`Mark`]. The matrices of a batch lie on top of each other.
+    pub map: Vec<u8>,
+    pub map_size: [usize; 2],
+}
+
+/// Keeps a fixed, seeded choice of the misses, so that a message is the same on every run.
+fn thin(c: &Storage, misses: &mut Vec<Miss>) {
+    misses.sort_by_cached_key(|miss| Key::new(0).at(c.index(miss.place)).bits());
+    misses.truncate(SAMPLES);
+}
+
+impl Evidence {
+    pub fn gather(
+        matrices: &mut dyn Matrices,
+        problem: &Problem,
+        trial: &dyn Trial,
+        tally: Tally,
+        tile_sides: &[usize],
+    ) -> Result<Self, Trouble> {
+        let c = problem.storage(Operand::C);
+        let (format, map_size) = (c.format, [c.rows.min(MAP_SIDE), c.cols.min(MAP_SIDE)]);
+        let counts = [c.rows, c.cols].map(|extent| (0..extent).map(|_| AtomicU64::new(0)).collect::<Vec<_>>());
+        let map: Vec<AtomicU8> = (0..map_size[0] * map_size[1]).map(|_| AtomicU8::new(0)).collect();
+        let note = |Place { row, col, .. }: Place, mark: Mark| {
+            counts[0][row].fetch_add(1, Relaxed);
+            counts[1][col].fetch_add(1, Relaxed);
+            let cell = &map[row * map_size[0] / c.rows * map_size[1] + col * map_size[1] / c.cols];
+            if cell.load(Relaxed) < mark as u8 {
+                cell.fetch_max(mark as u8, Relaxed);
+            }
+        };
+        // About this share of the misses is looked at for the samples.
+        let sparseness = (tally.misses as usize / (8 * SAMPLES)).max(1);
+        let mut samples = Vec::new();
+        matrices.read(Operand::C, &mut |first, bytes| {
+            samples.par_extend(bytes.par_chunks(Storage::BLOCK * format.width()).enumerate().flat_map_iter(
+                |(block_index, block)| {
+                    let (mut picked, mut answer) = (Vec::new(), [Expected::default(); Run::LONGEST]);
+                    for (run, range) in
+                        c.runs(first + block_index * Storage::BLOCK, block.len()).filter(|(run, _)| !run.is_padding)
+                    {
+                        trial.expect(&run, &mut answer[..run.len]);
+                        format.decode(&block[range.clone()], |i, actual| {
+                            if !answer[i].admits(actual) {
+                                let is_unwritten =
+                                    format.is_poison(&block[range.start + i * format.width()..][..format.width()]);
+                                let place = run.place(i);
+                                note(
+                                    place,
+                                    if is_unwritten {
+                                        Mark::Unwritten
+                                    } else if actual.is_finite() {
+                                        Mark::Wrong
+                                    } else {
+                                        Mark::NotFinite
+                                    },
+                                );
+                                if Key::new(1).at(c.index(place)).below(sparseness) == 0 {
+                                    picked.push(Miss { place, expected: answer[i], actual });
+                                }
+                            }
+                        });
+                    }
+                    picked
+                },
+            ));
+        })?;
+        thin(&c, &mut samples);
+        let counts = counts.map(|counts| counts.into_iter().map(AtomicU64::into_inner).collect());
+        let facts = facts(problem, trial.kind(), &tally, &counts, tile_sides);
+        Ok(Self { tally, samples, facts, map: map.into_iter().map(AtomicU8::into_inner).collect(), map_size })
+    }
+}
+
+/// Where the wrong elements are, given how many each row and each column has.
+fn location(problem: &Problem, misses: u64, counts: &[Vec<u64>; 2], tile_sides: &[usize]) -> String {
+    const NOUNS: [&str; 2] = ["row", "column"];
+    let (extents, batch) = ([problem.size.m, problem.size.n], problem.batch);
+    let having =
+        |axis: usize, least: usize| (0..extents[axis]).filter(|&i| counts[axis][i] >= least as u64).collect::<Vec<_>>();
+    let whole = [having(0, extents[1] * batch), having(1, extents[0] * batch)];
+    let is_cross = (extents[0] * extents[1] - (extents[0] - whole[0].len()) * (extents[1] - whole[1].len())) * batch
+        == misses as usize;
+    let sets = if is_cross { whole } else { [having(0, 1), having(1, 1)] };
+    let axes = || (0..2).filter(|&axis| (1..extents[axis]).contains(&sets[axis].len()));
+    let named: Vec<String> = axes().map(|axis| indices(NOUNS[axis], &sets[axis])).collect();
+    let mut tiles: Vec<String> =
+        axes().filter_map(|axis| against_tiles(NOUNS[axis], &sets[axis], extents[axis], tile_sides)).collect();
+    tiles.dedup();
+    let tiles = if tiles.is_empty() { String::new() } else { format!(" ({})", tiles.join("; ")) };
+    match () {
+        () if misses == 1 || named.is_empty() => String::new(),
+        () if is_cross => format!(": all of {}{tiles}", named.join(" and ")),
+        () => format!(", within {}{tiles}", named.join(" and ")),
+    }
+}
+
+fn facts(problem: &Problem, kind: TrialKind, tally: &Tally, counts: &[Vec<u64>; 2], tile_sides: &[usize]) -> String {
+    let Some(Miss { place: at, expected, actual }) = tally.first else { return String::new() };
+    let inputs = match kind {
+        TrialKind::Exactness => "On inputs of 1 and -1, where the answer is exact, ".into(),
+        TrialKind::Precision(full) => format!("On inputs that copy elements of {full} to C, "),
+        TrialKind::Job | TrialKind::Experiment => String::new(),
+    };
+    let digits = if problem.output.digits() > 31 { 17 } else { 9 };
+    let actual =
+        if tally.unwritten == tally.misses { "is not written".into() } else { format!("is {}", value(actual, digits)) };
+    let expected =
+        if expected.is_known() { format!(" and should be {}", value(expected.value, digits)) } else { String::new() };
+    let (misses, all) = (
+        tally.misses,
+        if tally.first.is_some_and(|miss| miss.actual.is_finite()) { tally.checked as f64 } else { problem.outputs() },
+    );
+    let (location, at) = (location(problem, misses, counts, tile_sides), place(problem, at));
+    match misses {
+        1 => format!("{inputs}1 of {all} elements is wrong: {at} {actual}{expected}"),
+        _ => format!("{inputs}{misses} of {all} elements are wrong{location}. The first, at {at}, {actual}{expected}"),
+    }
+}

@@ -1,0 +1,221 @@
+//! Other products that a kernel may have computed. One explains a failure only if it gives every sampled wrong element.
+
+use super::Finding;
+use crate::gemm::{Layout, Operand, Place, Problem, Storage, Value, rounded};
+use crate::outcome::Diagnosis;
+use crate::verify::bound::Bound;
+use crate::verify::compare::Miss;
+use crate::verify::trial::{Trial, modulus};
+
+/// Recomputing sums longer than this would take too long.
+const DEEPEST: usize = 1 << 20;
+
+/// How a kernel finds an element: memory steps per row and per column, and whether it conjugates.
+#[derive(Clone, Copy)]
+struct Reading {
+    operand: Operand,
+    steps: [usize; 2],
+    conjugates: bool,
+}
+
+/// A product as a kernel may have understood it.
+#[derive(Clone, Copy)]
+struct Guess {
+    readings: [Reading; 2],
+    stores_transposed: bool,
+}
+
+/// What an element of C is made of.
+struct Parts {
+    sum: Value,
+    magnitude: f64,
+    old: Value,
+}
+
+pub struct Hypotheses<'a> {
+    pub problem: &'a Problem,
+    pub trial: &'a dyn Trial,
+    pub samples: &'a [Miss],
+}
+
+fn flipped(storage: Storage) -> Storage {
+    Storage { by_rows: !storage.by_rows, ..storage }
+}
+
+impl Hypotheses<'_> {
+    fn plain(&self) -> Guess {
+        let reading = |operand| {
+            let storage = self.problem.storage(operand);
+            Reading { operand, steps: storage.steps(), conjugates: storage.conjugated }
+        };
+        Guess { readings: [Operand::A, Operand::B].map(reading), stores_transposed: false }
+    }
+
+    /// None beyond the matrix.
+    fn stored(&self, operand: Operand, index: usize) -> Option<Value> {
+        let (storage, mut bytes) = (self.problem.storage(operand), [0; size_of::<Value>()]);
+        (index < storage.stride() * storage.batch).then(|| {
+            self.trial.fill(operand, index, &mut bytes[..storage.format.width()]);
+            storage.format.get(&bytes, 0)
+        })
+    }
+
+    fn parts(&self, guess: Guess, at: Place) -> Option<Parts> {
+        let (c, k) = (self.problem.storage(Operand::C), self.problem.size.k);
+        let (run, _) = flipped(c).runs(c.index(at), c.format.width()).next().filter(|_| k <= DEEPEST)?;
+        let Place { batch, row, col } = if guess.stores_transposed { run.place(0) } else { at };
+        let read = |Reading { operand, steps, conjugates }, i, j| {
+            let value =
+                self.stored(operand, batch * self.problem.storage(operand).stride() + i * steps[0] + j * steps[1])?;
+            Some(if conjugates { value.conj() } else { value })
+        };
+        let old = if self.trial.scalars()[1] == 0.0 { Value::ZERO } else { self.stored(Operand::C, c.index(at))? };
+        let mut parts = Parts { sum: Value::ZERO, magnitude: 0.0, old };
+        for l in 0..k {
+            let term = read(guess.readings[0], row, l)? * read(guess.readings[1], l, col)?;
+            (parts.sum, parts.magnitude) = (parts.sum + term, parts.magnitude + modulus(term));
+        }
+        Some(parts)
+    }
+
+    fn gives(&self, [alpha, beta]: [f64; 2], parts: &Parts, actual: Value) -> bool {
+        let bound = Bound::new(&Problem { alpha, beta, ..self.problem.clone() }, self.problem.precision.accumulator());
+        let value = parts.sum * alpha + parts.old * beta;
+        modulus(actual - value) <= 2.0 * bound.of(parts.magnitude, parts.old * beta, value)
+    }
+
+    fn fits(&self, guess: Guess) -> bool {
+        let fits = |miss: &Miss| {
+            self.parts(guess, miss.place).is_some_and(|parts| self.gives(self.trial.scalars(), &parts, miss.actual))
+        };
+        // Where the right product fits within this slack too, a guess that fits shows nothing.
+        let right = |miss: &Miss| {
+            self.parts(self.plain(), miss.place)
+                .is_some_and(|parts| self.gives(self.trial.scalars(), &parts, miss.actual))
+        };
+        self.samples.iter().all(fits) && !self.samples.iter().all(right)
+    }
+
+    /// Whether every sampled element still holds the C that was put there.
+    pub fn is_old_c(&self) -> bool {
+        let c = self.problem.storage(Operand::C);
+        self.trial.scalars()[1] != 0.0
+            && self.samples.iter().all(|miss| self.stored(Operand::C, c.index(miss.place)) == Some(miss.actual))
+    }
+
+    /// Matrices read or written in another order.
+    pub fn arrangement(&self) -> Option<Finding> {
+        self.transposed().or_else(|| self.exchanged()).or_else(|| self.conjugated()).or_else(|| self.strided())
+    }
+
+    fn transposed(&self) -> Option<Finding> {
+        let other = if self.problem.layout == Layout::Row { "column" } else { "row" };
+        // Each bit turns one matrix over. The simplest explanation comes first.
+        [4, 1, 2, 7, 3, 5, 6].into_iter().find_map(|bits: usize| {
+            let mut guess = Guess { stores_transposed: bits & 4 != 0, ..self.plain() };
+            for reading in guess.readings.iter_mut().filter(|reading| bits >> reading.operand as usize & 1 == 1) {
+                reading.steps = flipped(self.problem.storage(reading.operand)).steps();
+            }
+            let names: Vec<String> =
+                Operand::ALL.iter().filter(|&&it| bits >> it as usize & 1 == 1).map(Operand::to_string).collect();
+            self.fits(guess).then(|| match bits {
+                4 => Finding::new(
+                    Diagnosis::Transposed,
+                    "C is stored transposed",
+                    "row and column have changed places in the store",
+                ),
+                7 => Finding::new(
+                    Diagnosis::Transposed,
+                    format!("the kernel is right for {other}-major matrices"),
+                    format!(
+                        "`layouts: {}` is missing from the kernel and the job, or a and b have changed places",
+                        &other[..3]
+                    ),
+                ),
+                _ => Finding::new(
+                    Diagnosis::Transposed,
+                    format!("the kernel takes {} as transposed", names.join(" and ")),
+                    "row and column have changed places in an index, or the kernel's `transposes` are not stated",
+                ),
+            })
+        })
+    }
+
+    fn exchanged(&self) -> Option<Finding> {
+        let [a, b] = self.plain().readings;
+        let guess = Guess {
+            readings: [Reading { operand: Operand::B, ..a }, Reading { operand: Operand::A, ..b }],
+            ..self.plain()
+        };
+        self.fits(guess).then(|| {
+            let cause = "the kernel is for the other layout, or a and b have changed places in `args`";
+            Finding::new(
+                Diagnosis::Transposed,
+                "the result is B times A, which is the product of the transposes, transposed",
+                cause,
+            )
+        })
+    }
+
+    fn conjugated(&self) -> Option<Finding> {
+        let choices = [("A", [true, false]), ("B", [false, true]), ("A and B", [true, true])];
+        choices.into_iter().filter(|_| self.problem.precision.is_complex()).find_map(|(name, flips)| {
+            let mut guess = self.plain();
+            guess.readings.iter_mut().zip(flips).for_each(|(reading, flip)| reading.conjugates ^= flip);
+            let what = format!("the imaginary parts of {name} have the wrong sign");
+            self.fits(guess).then(|| Finding::new(Diagnosis::Conjugated, what, "a conjugation too many or too few"))
+        })
+    }
+
+    fn strided(&self) -> Option<Finding> {
+        let size = self.problem.size;
+        let mut choices =
+            (0..2).flat_map(|side| [("m", size.m), ("n", size.n), ("k", size.k)].map(|extent| (side, extent)));
+        choices.find_map(|(side, (name, extent))| {
+            let mut guess = self.plain();
+            let (operand, storage) = (guess.readings[side].operand, self.problem.storage(guess.readings[side].operand));
+            guess.readings[side].steps[usize::from(!storage.by_rows)] = extent;
+            let what = format!(
+                "the kernel steps through {operand} by {name} = {extent}, but its lines are {} apart",
+                storage.ld()
+            );
+            self.fits(guess)
+                .then(|| Finding::new(Diagnosis::WrongStride, what, "the wrong extent as a leading dimension"))
+        })
+    }
+
+    /// The right sums with other factors than alpha and beta.
+    pub fn scaled(&self) -> Option<Finding> {
+        let parts: Vec<Parts> =
+            self.samples.iter().map(|miss| self.parts(self.plain(), miss.place)).collect::<Option<_>>()?;
+        let [alpha, beta] = self.trial.scalars();
+        let usual =
+            [[1.0, beta], [alpha, 0.0], [alpha, 1.0], [1.0, 0.0], [1.0, 1.0], [alpha, alpha * beta], [beta, alpha]];
+        let fits = |factors: &[f64; 2]| {
+            parts.iter().zip(self.samples).all(|(parts, miss)| self.gives(*factors, parts, miss.actual))
+        };
+        let fitted = (parts.len() >= 4).then(|| least_squares(&parts, self.samples));
+        let factors = usual.into_iter().chain(fitted).find(fits).filter(|_| !fits(&[alpha, beta]))?;
+        let show = |[x, y]: [f64; 2]| match (rounded(x, 5), rounded(y, 5)) {
+            (x, _) if beta == 0.0 => format!("{x} A B"),
+            (x, y) => format!("{x} A B + {y} C"),
+        };
+        let what = format!("the wrong elements hold {} where {} is due", show(factors), show([alpha, beta]));
+        Some(Finding::new(
+            Diagnosis::Scaled,
+            what,
+            "alpha or beta is ignored or applied twice, or each sum is added more than once",
+        ))
+    }
+}
+
+/// The real x and y for which x sum + y old is nearest to the actual values.
+fn least_squares(parts: &[Parts], samples: &[Miss]) -> [f64; 2] {
+    let dot = |term: &dyn Fn(&Parts, Value) -> Value| {
+        parts.iter().zip(samples).map(|(parts, miss)| term(parts, miss.actual).re).sum::<f64>()
+    };
+    let (ss, so, oo) =
+        (dot(&|p, _| p.sum * p.sum.conj()), dot(&|p, _| p.sum * p.old.conj()), dot(&|p, _| p.old * p.old.conj()));
+    let (sa, oa) = (dot(&|p, actual| actual * p.sum.conj()), dot(&|p, actual| actual * p.old.conj()));
+    if oo == 0.0 { [sa / ss, 0.0] } else { [sa * oo - oa * so, oa * ss - sa * so].map(|x| x / (ss * oo - so * so)) }
+}

@@ -1,0 +1,74 @@
+//! `--keep-failures`: the matrices of a failed launch as .npy files, and a picture of its errors.
+
+use std::path::Path;
+use std::{fs, io};
+
+use super::Evidence;
+use crate::files::{npy, picture};
+use crate::gemm::{Format, Operand, Problem, Storage, Value};
+use crate::verify::subject::Matrices;
+use crate::verify::trial::{Expected, Trial};
+
+/// Elements of the largest matrix that is saved: 8192 squared.
+const LARGEST: usize = 1 << 26;
+
+/// Right is pale grey; then each `Mark`: wrong is red, not finite is black, unwritten is blue.
+const PALETTE: [[u8; 3]; 4] = [[232, 232, 232], [213, 62, 36], [0, 0, 0], [33, 113, 181]];
+
+pub fn keep(
+    folder: &Path,
+    matrices: &mut dyn Matrices,
+    problem: &Problem,
+    trial: &dyn Trial,
+    evidence: &Evidence,
+) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    // Files of an earlier run would pass for this one's.
+    for name in ["a", "b", "c", "expected", "actual"] {
+        fs::remove_file(folder.join(name).with_extension("npy")).ok();
+    }
+    let [rows, cols] = evidence.map_size;
+    let [height, width] = [rows, cols].map(|cells| (512 / rows.max(cols)).max(16usize.div_ceil(cells)));
+    picture::write(&folder.join("errors.png"), [cols * width, rows * height], &PALETTE, |x, y| {
+        evidence.map[y / height * cols + x / width]
+    })?;
+    let [alpha, beta] = trial.scalars();
+    fs::write(
+        folder.join("failure.txt"),
+        format!(
+            "expected = {alpha} * a @ b{}\n{}\n",
+            if beta == 0.0 { String::new() } else { format!(" + {beta} * c") },
+            evidence.facts
+        ),
+    )?;
+
+    let is_small = |storage: &Storage| storage.bytes().length() / storage.format.width() <= LARGEST;
+    let used = &Operand::ALL[..if beta == 0.0 { 2 } else { 3 }];
+    for (storage, &operand) in
+        used.iter().map(|operand| (problem.storage(*operand), operand)).filter(|(storage, _)| is_small(storage))
+    {
+        let (mut bytes, mut values) = (vec![0; storage.bytes().length()], Vec::new());
+        trial.fill(operand, 0, &mut bytes);
+        storage.decode(0, &bytes, &mut values);
+        npy::write(&folder.join(format!("{operand}.npy").to_lowercase()), &storage, &values)?;
+    }
+    let c = problem.storage(Operand::C);
+    if !is_small(&c) {
+        return Ok(());
+    }
+    let mut values = Vec::new();
+    matrices
+        .read(Operand::C, &mut |first, bytes| c.decode(first, bytes, &mut values))
+        .map_err(|trouble| io::Error::other(trouble.to_string()))?;
+    npy::write(&folder.join("actual.npy"), &c, &values)?;
+    values.clear();
+    for (run, _) in c.runs(0, c.bytes().length()).filter(|(run, _)| !run.is_padding) {
+        let mut answer = vec![Expected::default(); run.len];
+        trial.expect(&run, &mut answer);
+        values.extend(
+            answer.iter().map(|expected| if expected.is_known() { expected.value } else { Value::from(f64::NAN) }),
+        );
+    }
+    let format = if c.format.is_complex() { Format::Cf64 } else { Format::F64 };
+    npy::write(&folder.join("expected.npy"), &Storage { format, ..c }, &values)
+}

@@ -1,0 +1,241 @@
+//! Why a result is wrong. Each diagnosis rests on an experiment or on a recomputation that fits, and
+//! causes are looked for before their symptoms.
+
+mod evidence;
+pub mod hygiene;
+mod hypotheses;
+mod keep;
+mod terms;
+mod words;
+
+pub use evidence::Evidence;
+pub use keep::keep;
+
+use super::compare::Tally;
+use super::examiner::{Brief, Trials};
+use super::ledger::{Judgement, Ledger};
+use super::subject::{Image, Subject};
+use super::trial::{Trial, TrialKind, modulus};
+use crate::gemm::{Operand, Problem, rounded};
+use crate::outcome::{Diagnosis, Trouble};
+use hypotheses::Hypotheses;
+use terms::Counter;
+
+/// Launches on exact inputs that must agree to the bit.
+const REPEATS: usize = 4;
+
+const RACE: &str = "a race, such as a missing __syncthreads(), or memory that is read before it is written";
+
+pub struct Finding {
+    diagnosis: Diagnosis,
+    what: String,
+    cause: String,
+}
+
+impl Finding {
+    fn new(diagnosis: Diagnosis, what: impl Into<String>, cause: impl Into<String>) -> Self {
+        Self { diagnosis, what: what.into(), cause: cause.into() }
+    }
+
+    fn with(self, evidence: &Evidence) -> Trouble {
+        Trouble::Fail(self.diagnosis, format!("{}. {}. Likely cause: {}", self.what, evidence.facts, self.cause))
+    }
+}
+
+fn relapsed() -> Finding {
+    let cause = format!("state that lasts from one launch to the next, or {RACE}");
+    Finding::new(Diagnosis::Unstable, "the same inputs give a right result at first and a wrong one later", cause)
+}
+
+/// The failure of inputs that had passed.
+pub fn relapse(evidence: &Evidence) -> Trouble {
+    relapsed().with(evidence)
+}
+
+pub struct Inquiry<'a, 'p> {
+    pub subject: &'a mut dyn Subject,
+    pub ledger: &'a mut Ledger<'p>,
+    pub trials: &'a Trials<'p>,
+    pub brief: &'a Brief,
+}
+
+type Found = Result<Option<Finding>, Trouble>;
+
+impl<'p> Inquiry<'_, 'p> {
+    /// `trial` is the first that failed. The matrices are left in any state.
+    pub fn explain(&mut self, trial: &dyn Trial, evidence: &Evidence) -> Trouble {
+        match self.find(trial, evidence) {
+            Ok(finding) => finding.with(evidence),
+            // A launcher may refuse an experiment's alpha or beta. The result was wrong all the same.
+            Err(Trouble::Skip(_) | Trouble::NoRoom { .. }) => self.unexplained().with(evidence),
+            Err(trouble) => trouble,
+        }
+    }
+
+    fn problem(&self) -> &'p Problem {
+        self.ledger.problem
+    }
+
+    fn check(&mut self, trial: &dyn Trial) -> Result<Judgement, Trouble> {
+        self.ledger.check(self.subject, trial)?.undamaged()
+    }
+
+    fn find(&mut self, trial: &dyn Trial, evidence: &Evidence) -> Result<Finding, Trouble> {
+        macro_rules! consider {
+            ($finding:expr) => {
+                if let Some(finding) = $finding {
+                    return Ok(finding);
+                }
+            };
+        }
+        let (problem, tally) = (self.problem(), &evidence.tally);
+        let hypotheses = Hypotheses { problem, trial, samples: &evidence.samples };
+        consider!(self.instability(trial)?);
+        consider!(self.reading_of_c(trial, tally)?);
+        if tally.unwritten > 0 || hypotheses.is_old_c() {
+            let cause = hygiene::index_overflow(problem);
+            let cause = cause.as_deref().unwrap_or(
+                "the grid or a guard leaves them out; a grid needs ceil, with x and y as the kernel uses them",
+            );
+            return Ok(Finding::new(Diagnosis::Unwritten, "elements of C are never written", cause));
+        }
+        if tally.not_finite > 0 {
+            consider!(self.reading_of_surroundings(trial, tally)?);
+            let cause = "an overflow, a division by zero, or a value that was never set";
+            return Ok(Finding::new(Diagnosis::NotFinite, "elements of C are NaN or infinite", cause));
+        }
+        let Some(inexact) = self.check(&self.trials.exactness)?.wrong else {
+            consider!(self.lost_digits()?);
+            consider!(hypotheses.scaled());
+            return Ok(self.imprecise_sums(trial, tally).unwrap_or_else(|| self.unexplained()));
+        };
+        // One wrong element fits some other arrangement by chance.
+        if tally.misses * 4 >= tally.checked {
+            consider!(hypotheses.arrangement());
+        }
+        let at = inexact.first.map(|miss| miss.place).unwrap_or_default();
+        self.ledger.forget_loaded();
+        consider!(Counter::new(self.subject, problem, at).missing(&self.brief.tile_sides)?);
+        consider!(hypotheses.scaled());
+        // Integers have no NaN that would show a stray read.
+        if problem.output.is_integer() {
+            consider!(self.reading_of_surroundings(trial, tally)?);
+        }
+        consider!(Counter::new(self.subject, problem, at).extra()?);
+        Ok(self.unexplained())
+    }
+
+    fn unexplained(&self) -> Finding {
+        let cause = hygiene::index_overflow(self.problem());
+        let cause =
+            cause.as_deref().unwrap_or("unknown. --keep-failures DIR saves the matrices and a picture of the errors");
+        Finding::new(Diagnosis::WrongValues, "the values are wrong in no known pattern", cause)
+    }
+
+    /// Right kernels may differ from run to run in their rounding, but not on exact inputs.
+    fn instability(&mut self, trial: &dyn Trial) -> Found {
+        if trial.kind() != TrialKind::Job && self.check(&self.trials.job)?.wrong.is_some() {
+            return Ok(Some(relapsed()));
+        }
+        let mut varies = self.check(trial)?.wrong.is_none();
+        let first = self.check(&self.trials.exactness)?;
+        for _ in 1..REPEATS {
+            let next = self.check(&self.trials.exactness)?;
+            // Zeros of either sign are both right.
+            varies |= next.fingerprint != first.fingerprint && (next.wrong.is_some() || first.wrong.is_some());
+        }
+        Ok(varies.then(|| Finding::new(Diagnosis::Unstable, "the same inputs give different results", RACE)))
+    }
+
+    fn tally_after_call(&mut self, trial: &dyn Trial) -> Result<Tally, Trouble> {
+        self.subject.call(trial.scalars())?;
+        let c = self.problem().storage(Operand::C);
+        Tally::of(self.subject.matrices(), &c, trial)
+    }
+
+    fn reading_of_c(&mut self, trial: &dyn Trial, before: &Tally) -> Found {
+        if trial.scalars()[1] != 0.0 || before.unwritten == before.misses {
+            return Ok(None);
+        }
+        self.ledger.load(self.subject.matrices(), trial)?;
+        self.subject.matrices().put(Operand::C, Image::Zeros)?;
+        let after = self.tally_after_call(trial)?;
+        Ok((after.not_finite < before.not_finite || after.misses == 0 && before.unwritten == 0).then(|| {
+            let cause = "`+=` or `beta * C` with no test for beta 0. If the kernel is meant to add into C, state `needs_zeroed_c: true`";
+            Finding::new(Diagnosis::ReadsC, "the result depends on what C held before, although beta is 0", cause)
+        }))
+    }
+
+    /// Replaces the poison around each input with zeros, and sees whether the result improves.
+    fn reading_of_surroundings(&mut self, trial: &dyn Trial, before: &Tally) -> Found {
+        self.ledger.load(self.subject.matrices(), trial)?;
+        for operands in [&[Operand::A][..], &[Operand::A, Operand::B]] {
+            let (operand, matrices) = (operands[operands.len() - 1], self.subject.matrices());
+            let storage = self.ledger.problem.storage(operand);
+            let fill = |first, bytes: &mut [u8]| {
+                trial.fill(operand, first, bytes);
+                storage
+                    .runs(first, bytes.len())
+                    .filter(|(run, _)| run.is_padding)
+                    .for_each(|(_, range)| bytes[range].fill(0));
+            };
+            self.ledger.load(matrices, trial)?;
+            matrices.put(operand, Image::Of(TrialKind::Experiment, &fill))?;
+            matrices.zero_slack(operand)?;
+            let after = self.tally_after_call(trial)?;
+            if after.not_finite < before.not_finite || after.misses < before.misses {
+                let cause = "a load with no bounds check, or one that ignores the leading dimension. Multiplying it by zero does not help";
+                return Ok(Some(Finding::new(
+                    Diagnosis::OutOfBounds,
+                    format!("the result depends on memory outside {operand}"),
+                    cause,
+                )));
+            }
+        }
+        Ok(None)
+    }
+
+    fn lost_digits(&mut self) -> Found {
+        let (mut operands, mut worst) = (Vec::new(), 0f64);
+        for (probe, operand) in self.trials.precision.iter().zip(["A", "B"]) {
+            if let Some(tally) = self.check(probe)?.wrong {
+                operands.push(operand);
+                worst = worst.max(tally.first.map_or(0.0, |miss| tally.max_abs / modulus(miss.expected.value)));
+            }
+        }
+        let precision = self.problem().precision;
+        Ok((!operands.is_empty() && worst < 1.0).then(|| {
+            let (bits, digits) = ((-worst.log2()).round(), precision.input().digits());
+            let what = format!(
+                "{} reach{} the result with about {bits} bits, where {precision} has {digits}",
+                operands.join(" and "),
+                if operands.len() == 1 { "es" } else { "" }
+            );
+            Finding::new(
+                Diagnosis::LowPrecision,
+                what,
+                "a narrower type on the way, such as tf32 or half in tensor cores",
+            )
+        }))
+    }
+
+    /// The probes pass, so what is left is the rounding of long sums.
+    fn imprecise_sums(&self, trial: &dyn Trial, tally: &Tally) -> Option<Finding> {
+        let error = tally.norms(self.problem().outputs()).rel_l2;
+        let what = format!("the probes pass, but the relative error is {}", rounded(error, 2));
+        (trial.kind() == TrialKind::Job && error < 0.7 && (tally.misses * 100 >= tally.checked || error < 0.01)).then(
+            || match self.brief.tolerance {
+                Some(tolerance) => Finding::new(
+                    Diagnosis::WrongValues,
+                    what,
+                    format!("the job's tolerance ({tolerance}) is tighter than the kernel's rounding"),
+                ),
+                None => Finding::new(
+                    Diagnosis::LowPrecision,
+                    what,
+                    "sums in too narrow a type. If they are meant to be f16, state `accumulate: f16`",
+                ),
+            },
+        )
+    }
+}

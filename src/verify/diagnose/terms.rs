@@ -1,0 +1,130 @@
+//! Finds out by experiment which terms reach an element of C.
+//!
+//! One operand is all ones, and the other gives each term a weight. The element then shows the
+//! sum of the weights of the terms that the kernel really adds.
+
+use std::ops::Range;
+
+use super::Finding;
+use crate::gemm::{Operand, Place, Problem, Value};
+use crate::outcome::{Diagnosis, Trouble};
+use crate::verify::subject::{Image, Subject};
+use crate::verify::trial::TrialKind;
+
+pub struct Counter<'a> {
+    subject: &'a mut dyn Subject,
+    problem: &'a Problem,
+    at: Place,
+    /// The operand that holds ones at the moment.
+    ones: Option<Operand>,
+}
+
+impl<'a> Counter<'a> {
+    pub fn new(subject: &'a mut dyn Subject, problem: &'a Problem, at: Place) -> Self {
+        Self { subject, problem, at, ones: None }
+    }
+
+    fn put(&mut self, operand: Operand, weight: &(dyn Fn(usize) -> f64 + Sync)) -> Result<(), Trouble> {
+        let storage = self.problem.storage(operand);
+        let element = |place: Place| Value::from(weight(if operand == Operand::A { place.col } else { place.row }));
+        self.subject
+            .matrices()
+            .put(operand, Image::Of(TrialKind::Experiment, &|first, bytes| storage.fill(first, bytes, element)))
+    }
+
+    /// The element, with the weights in `weighted`.
+    fn weigh(&mut self, weighted: Operand, weight: &(dyn Fn(usize) -> f64 + Sync)) -> Result<f64, Trouble> {
+        let other = if weighted == Operand::A { Operand::B } else { Operand::A };
+        if self.ones.replace(other) != Some(other) {
+            self.put(other, &|_| 1.0)?;
+        }
+        self.put(weighted, weight)?;
+        self.subject.matrices().put(Operand::C, Image::Zeros)?;
+        self.subject.call([1.0, 0.0])?;
+        Ok(self.subject.matrices().peek(Operand::C, self.problem.storage(Operand::C).index(self.at))?.re)
+    }
+
+    fn count(&mut self, weighted: Operand, terms: Range<usize>) -> Result<f64, Trouble> {
+        self.weigh(weighted, &|l| terms.contains(&l).into())
+    }
+
+    /// A kernel that merely reads one operand in the wrong place still shows the term through the other.
+    fn lacks(&mut self, term: usize) -> Result<bool, Trouble> {
+        Ok(self.count(Operand::B, term..term + 1)? == 0.0 && self.count(Operand::A, term..term + 1)? == 0.0)
+    }
+
+    /// The length of the longest stretch at one end that adds nothing, given that its first term does not.
+    fn missing_stretch(&mut self, stretch: impl Fn(usize) -> Range<usize>) -> Result<usize, Trouble> {
+        let (mut missing, mut too_long) = (1, self.problem.size.k);
+        while too_long - missing > 1 {
+            let length = missing.midpoint(too_long);
+            *(if self.count(Operand::B, stretch(length))? == 0.0 { &mut missing } else { &mut too_long }) = length;
+        }
+        Ok(missing)
+    }
+
+    /// Follows the half that lacks more. Weights of 1 and -1 keep the sum small enough for any output format.
+    fn suspect(&mut self) -> Result<usize, Trouble> {
+        let mut range = 0..self.problem.size.k;
+        while range.len() > 1 {
+            let middle = range.start.midpoint(range.end);
+            let balance =
+                self.weigh(Operand::B, &|l| f64::from(range.contains(&l)) * if l < middle { 1.0 } else { -1.0 })?;
+            range = if balance > -((range.len() % 2) as f64) { middle..range.end } else { range.start..middle };
+        }
+        Ok(range.start)
+    }
+
+    /// How many terms are added, if the output holds that number exactly.
+    fn total(&mut self) -> Result<Option<usize>, Trouble> {
+        let total = self.count(Operand::B, 0..self.problem.size.k)?;
+        let is_exact =
+            total >= 0.0 && total.fract() == 0.0 && total < (1u64 << self.problem.output.digits().min(24)) as f64;
+        Ok(is_exact.then_some(total as usize))
+    }
+
+    pub fn missing(&mut self, tile_sides: &[usize]) -> Result<Option<Finding>, Trouble> {
+        let (k, total) = (self.problem.size.k, self.total()?);
+        let finding = |what: String, cause: &str| Ok(Some(Finding::new(Diagnosis::MissingTerms, what, cause)));
+        if total == Some(0) {
+            return finding(
+                format!("none of the {k} terms reaches the sum"),
+                "the loop over k never runs, or its sum is not what is stored",
+            );
+        }
+        let also = |known: usize| {
+            total
+                .filter(|&total| total + known < k)
+                .map(|total| format!(", and {} in all", k - total))
+                .unwrap_or_default()
+        };
+        if self.lacks(k - 1)? {
+            let count = self.missing_stretch(|length| k - length..k)?;
+            let step = tile_sides.iter().filter(|&&side| side > 1 && k % side == count).min();
+            let cause = step.map_or("the loop over k ends too soon".into(), |step| {
+                format!("the loop takes only whole steps of {step}")
+            });
+            return finding(format!("the last {count} of {k} terms are missing{}", also(count)), &cause);
+        }
+        if self.lacks(0)? {
+            let count = self.missing_stretch(|length| 0..length)?;
+            let cause = "the loop over k starts late, or each step overwrites the sum";
+            return finding(format!("the first {count} of {k} terms are missing{}", also(count)), cause);
+        }
+        let term = self.suspect()?;
+        match self.lacks(term)? {
+            true => {
+                finding(format!("term {term} of {k} is missing{}", also(1)), "a step or a guard in the loop over k")
+            }
+            false => Ok(None),
+        }
+    }
+
+    pub fn extra(&mut self) -> Result<Option<Finding>, Trouble> {
+        let k = self.problem.size.k;
+        Ok(self.total()?.filter(|&total| total > k).map(|total| {
+            let cause = "the last step of k runs past the end, into the next line or the last tile's values";
+            Finding::new(Diagnosis::ExtraTerms, format!("{total} terms are added where k is {k}"), cause)
+        }))
+    }
+}

@@ -1,0 +1,211 @@
+//! Each kind of mistake gets its own diagnosis, and a message that says where.
+
+use gemm_runner::gemm::{Format, Layout, Op, Operand, Place, Precision, Problem, Transpose, Value};
+use gemm_runner::outcome::Diagnosis;
+use gemm_runner::verify::HostMatrices;
+
+use crate::harness::{Reference, Verdict, examine, kernel, problem, right, right_then, uniform};
+use crate::triple_loop::{TripleLoop, get, index, places, set_c};
+
+#[track_caller]
+fn assert_diagnosis(verdict: Verdict, diagnosis: Diagnosis, words: &str) {
+    assert!(verdict.diagnosis() == Some(diagnosis) && verdict.has_failed_at(words), "{words}: {:?}", verdict.result);
+}
+
+/// A kernel that is right for another problem than the one it is given.
+fn mistaking(other: Problem) -> impl Fn(&mut HostMatrices, [f64; 2]) {
+    move |matrices, scalars| right(&other)(matrices, scalars)
+}
+
+#[test]
+fn a_short_grid_is_told_with_its_rows_its_columns_and_the_tile() {
+    for beta in [0.0, 2.0] {
+        let problem = Problem { beta, ..problem(Precision::F32, 100, 100, 3) };
+        let short = |matrices: &mut HostMatrices, scalars| {
+            let [a, b, c] = matrices.operands();
+            let answer = places(&problem, Operand::C).zip(TripleLoop::new(&problem).answer([a, b, c], scalars));
+            answer.filter(|(at, _)| at.row < 96 && at.col < 96).for_each(|(at, value)| set_c(&problem, c, at, value));
+        };
+        let reference = Reference::new(&problem).unwrap();
+        let mut bench = reference.bench();
+        bench.brief.tile_sides = vec![16];
+        let words =
+            "784 of 10000 elements are wrong: all of rows 96-99 and columns 96-99 (past the last whole tile of 16)";
+        assert_diagnosis(bench.examine(short), Diagnosis::Unwritten, words);
+    }
+}
+
+#[test]
+fn missing_terms_are_named_in_every_precision() {
+    type Drops = fn(Place, usize) -> bool;
+    let kinds: [(Drops, &str); 5] = [
+        (|_, l| l >= 2096, "the last 4 of 2100"),
+        (|_, l| l < 32, "the first 32 of 2100"),
+        (|at, l| (at.row, at.col, l) == (2, 1, 777), "term 777 of 2100"),
+        (|_, l| l % 16 == 7, "of 2100 is missing"),
+        (|_, _| true, "none of the 2100"),
+    ];
+    for precision in Precision::ALL {
+        let problem = problem(precision, 4, 3, 2100);
+        for (drops, words) in &kinds {
+            assert_diagnosis(
+                examine(&problem, kernel(TripleLoop { drops, ..TripleLoop::new(&problem) })),
+                Diagnosis::MissingTerms,
+                words,
+            );
+        }
+    }
+}
+
+#[test]
+fn a_matrix_taken_the_other_way_round_is_named() {
+    for precision in [Precision::F32, Precision::Bf16, Precision::I8, Precision::Cf64] {
+        let problem = problem(precision, 7, 6, 9);
+        let with = |a, b| Problem { transpose: Transpose { a, b }, ..problem.clone() };
+        let by_columns = Problem { layout: Layout::Col, ..problem.clone() };
+        for (other, words) in [
+            (with(Op::T, Op::N), "takes A as transposed"),
+            (with(Op::N, Op::T), "takes B as transposed"),
+            (Problem { layout: Layout::Col, ..with(Op::T, Op::T) }, "C is stored transposed"),
+            (by_columns, "right for column-major"),
+        ] {
+            assert_diagnosis(examine(&problem, mistaking(other)), Diagnosis::Transposed, words);
+        }
+    }
+}
+
+#[test]
+fn a_missed_conjugate_is_named() {
+    let with = |a| Problem { transpose: Transpose { a, b: Op::N }, ..problem(Precision::Cf32, 5, 4, 6) };
+    assert_diagnosis(examine(&with(Op::C), mistaking(with(Op::T))), Diagnosis::Conjugated, "of A");
+}
+
+#[test]
+fn a_wrong_leading_dimension_is_named() {
+    let (problem, format) = (problem(Precision::F32, 8, 4, 6), Format::F32);
+    let strided = |matrices: &mut HostMatrices, _| {
+        let [a, b, c] = matrices.operands();
+        for at in places(&problem, Operand::C) {
+            set_c(&problem, c, at, (0..6).map(|l| format.get(a, at.row * 4 + l) * format.get(b, l * 4 + at.col)).sum());
+        }
+    };
+    assert_diagnosis(examine(&problem, strided), Diagnosis::WrongStride, "through A by n = 4");
+}
+
+#[test]
+fn other_factors_than_alpha_and_beta_are_worked_out() {
+    type Change = fn([f64; 2]) -> [f64; 2];
+    let problem = Problem { alpha: 0.5, beta: 3.0, ..problem(Precision::F32, 6, 5, 40) };
+    let changes: [(Change, &str); 3] = [
+        (|[_, beta]| [1.0, beta], "1 A B + 3 C where 0.5 A B + 3 C is due"),
+        (|[alpha, _]| [alpha, 0.0], "0.5 A B + 0 C"),
+        (|[alpha, beta]| [4.0 * alpha, beta], "2 A B + 3 C"),
+    ];
+    for (change, words) in changes {
+        assert_diagnosis(
+            examine(&problem, |matrices, scalars| right(&problem)(matrices, change(scalars))),
+            Diagnosis::Scaled,
+            words,
+        );
+    }
+}
+
+#[test]
+fn adding_into_c_is_the_cause_and_not_its_nans() {
+    for precision in Precision::ALL {
+        let problem = problem(precision, 4, 3, 5);
+        let adds = |matrices: &mut HostMatrices, [alpha, _]: [f64; 2]| {
+            let old: Vec<Value> =
+                places(&problem, Operand::C).map(|at| get(&problem, Operand::C, matrices.operands()[2], at)).collect();
+            right(&problem)(matrices, [alpha, 0.0]);
+            let [_, _, c] = matrices.operands();
+            places(&problem, Operand::C)
+                .zip(old)
+                .for_each(|(at, old)| set_c(&problem, c, at, old + get(&problem, Operand::C, c, at)));
+        };
+        assert_diagnosis(examine(&problem, adds), Diagnosis::ReadsC, "needs_zeroed_c");
+    }
+}
+
+#[test]
+fn a_read_beyond_an_input_is_the_cause_and_not_its_nans() {
+    for (operand, words) in [(Operand::A, "outside A"), (Operand::B, "outside B")] {
+        let problem = problem(Precision::F32, 4, 3, 5);
+        let reads = right_then(&problem, |matrices| {
+            let region = &matrices.regions[operand as usize];
+            let beyond = Format::F32.get(&region[region.len() - HostMatrices::SLACK..], 0);
+            let [_, _, c] = matrices.operands();
+            set_c(&problem, c, Place::default(), get(&problem, Operand::C, c, Place::default()) + beyond * 0.0);
+        });
+        assert_diagnosis(examine(&problem, reads), Diagnosis::OutOfBounds, words);
+    }
+}
+
+#[test]
+fn a_term_that_is_added_twice_is_counted() {
+    let problem = problem(Precision::F32, 4, 3, 10);
+    let repeats = right_then(&problem, |matrices| {
+        let [a, b, c] = matrices.operands();
+        for at in places(&problem, Operand::C) {
+            let term = get(&problem, Operand::A, a, Place { col: 9, ..at })
+                * get(&problem, Operand::B, b, Place { row: 9, ..at });
+            set_c(&problem, c, at, get(&problem, Operand::C, c, at) + term);
+        }
+    });
+    assert_diagnosis(examine(&problem, repeats), Diagnosis::ExtraTerms, "11 terms are added where k is 10");
+}
+
+#[test]
+fn errors_that_move_or_come_late_are_unstable() {
+    let problem = problem(Precision::F32, 4, 3, 10);
+    for first_bad_call in [1, 2] {
+        let mut calls = 0;
+        let racy = |matrices: &mut HostMatrices, scalars| {
+            calls += 1;
+            let drops = &|at, l| calls >= first_bad_call && index(&problem, Operand::C, at) == calls % 12 && l == 3;
+            kernel(TripleLoop { drops, ..TripleLoop::new(&problem) })(matrices, scalars);
+        };
+        assert_diagnosis(examine(&problem, racy), Diagnosis::Unstable, "the same inputs");
+    }
+}
+
+#[test]
+fn lost_bits_are_counted_and_not_taken_for_a_scale() {
+    let problem = Problem { inputs: uniform(0.0, 10.0), ..problem(Precision::F32, 20, 20, 64) };
+    let cut = |operand, value: Value| match operand {
+        Operand::A => f64::from(f32::from_bits((value.re as f32).to_bits() & !0xffff)).into(),
+        _ => value,
+    };
+    let verdict = examine(&problem, kernel(TripleLoop { load: &cut, ..TripleLoop::new(&problem) }));
+    assert_diagnosis(verdict, Diagnosis::LowPrecision, "A reaches the result with about 8 bits, where f32 has 24");
+}
+
+#[test]
+fn sums_in_f16_fail_unless_they_are_declared() {
+    let problem = problem(Precision::F16, 6, 5, 2000);
+    let narrow = |matrices: &mut HostMatrices, _| {
+        let [a, b, c] = matrices.operands();
+        for at in places(&problem, Operand::C) {
+            let term = |l| {
+                get(&problem, Operand::A, a, Place { col: l, ..at })
+                    * get(&problem, Operand::B, b, Place { row: l, ..at })
+            };
+            set_c(&problem, c, at, (0..2000).fold(Value::ZERO, |sum, l| Format::F16.round(sum + term(l))));
+        }
+    };
+    assert_diagnosis(examine(&problem, narrow), Diagnosis::LowPrecision, "accumulate: f16");
+    let reference = Reference::new(&problem).unwrap();
+    let mut bench = reference.bench();
+    bench.brief.sums_in_f16 = true;
+    assert_eq!(bench.examine(narrow).result, Ok(()));
+}
+
+#[test]
+fn without_evidence_nothing_is_named() {
+    let problem = problem(Precision::F32, 6, 5, 40);
+    let odd = right_then(&problem, |matrices| {
+        let [_, _, c] = matrices.operands();
+        places(&problem, Operand::C).for_each(|at| set_c(&problem, c, at, get(&problem, Operand::C, c, at) - 0.5));
+    });
+    assert_diagnosis(examine(&problem, odd), Diagnosis::WrongValues, "30 of 30 elements are wrong");
+}

@@ -1,0 +1,34 @@
+//! The kernels in tests/cases, carried inside the test binary.
+
+use super::{Run, Sandbox};
+
+macro_rules! cases {
+    ($($name:literal),* $(,)?) => { [$(($name, include_str!(concat!("../cases/", $name)))),*] };
+}
+
+/// A sandbox that holds them all.
+pub fn sandbox() -> Sandbox {
+    let sandbox = Sandbox::new();
+    std::fs::create_dir_all(sandbox.path("wild/parts")).unwrap();
+    let files = cases![
+        "faults.cu",
+        "faults.yaml",
+        "odd.cu",
+        "odd.yaml",
+        "wild/wild.yaml",
+        "wild/headers.cu",
+        "wild/program.cu",
+        "wild/launcher.cu",
+        "wild/parts/shared.cuh",
+        "wild/parts/sum.cuh",
+    ];
+    files.into_iter().for_each(|(name, text)| sandbox.write(name, text));
+    sandbox
+}
+
+/// Runs a job file that is in the sandbox.
+pub fn run(sandbox: &Sandbox, job: &str, options: &[&str]) -> Run {
+    let run = sandbox.run(&[&[job, "--out", super::OUT, "--force"], options].concat());
+    let csv = sandbox.path(super::OUT);
+    Run { rows: if csv.exists() { super::read_csv(&csv) } else { Vec::new() }, ..run }
+}

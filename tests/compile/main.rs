@@ -1,0 +1,7 @@
+//! Tests that need a CUDA compiler, and no GPU.
+
+#[path = "../common/mod.rs"]
+pub mod common;
+
+mod own_kernels;
+mod user_kernels;
