@@ -1,8 +1,16 @@
 // Follows a user's source. It leaves the entry's mangled name and the types of its parameters in
 // the PTX, where src/cuda/signature.rs reads them. The user's macros are in force, hence the long names.
+struct __half;
+struct __nv_bfloat16;
+struct __nv_fp8_e4m3;
+struct __nv_fp8_e5m2;
+
 namespace runner_probe {
 
-enum Runner_kind : unsigned char { runner_signed = 1, runner_unsigned, runner_real, runner_class, runner_pointer, runner_void };
+enum Runner_kind : unsigned char {
+  runner_signed = 1, runner_unsigned, runner_real, runner_class, runner_pointer, runner_void,
+  runner_f16, runner_bf16, runner_e4m3, runner_e5m2
+};
 
 template <class Runner_t> struct Runner_type {
   static constexpr unsigned char runner_kind = __is_enum(Runner_t) ? runner_signed : runner_class;
@@ -27,6 +35,10 @@ RUNNER_TYPE(bool, runner_unsigned, 1)
 RUNNER_TYPE(float, runner_real, 4)
 RUNNER_TYPE(double, runner_real, 8)
 RUNNER_TYPE(void, runner_void, 0)
+RUNNER_TYPE(__half, runner_f16, 2)
+RUNNER_TYPE(__nv_bfloat16, runner_bf16, 2)
+RUNNER_TYPE(__nv_fp8_e4m3, runner_e4m3, 1)
+RUNNER_TYPE(__nv_fp8_e5m2, runner_e5m2, 1)
 
 template <class Runner_t> struct Runner_type<const Runner_t> : Runner_type<Runner_t> {};
 template <class Runner_t> struct Runner_type<volatile Runner_t> : Runner_type<Runner_t> {};

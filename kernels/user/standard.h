@@ -16,6 +16,12 @@ typedef unsigned long long uintptr_t;
 #ifndef INT_MAX
 #define INT_MAX 2147483647
 #endif
+#ifndef UINT32_MAX
+#define UINT32_MAX 4294967295u
+#endif
+#ifndef M_PI
+#define M_PI 3.14159265358979323846
+#endif
 #ifndef FLT_MAX
 #define FLT_MAX 3.402823466e+38f
 #endif

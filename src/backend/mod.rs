@@ -49,6 +49,8 @@ pub struct Recipe {
     /// Numbers that may be sides of its tiles, to describe where errors lie.
     pub tile_sides: Vec<usize>,
     pub sums_in_f16: bool,
+    /// Whether C is zeroed for the kernel, which takes the poison out of it.
+    pub zeroes_c: bool,
 }
 
 impl Recipe {

@@ -49,7 +49,7 @@ fn listed<T: ToString>(values: &[T]) -> String {
 fn count(scope: Scope, what: &str, expression: &Expression, least: f64) -> Result<usize, Trouble> {
     let value = scope.evaluate(expression).map_err(Trouble::Error)?;
     let cure = match () {
-        () if value.fract() != 0.0 => format!("`/` does not round: write ceil({expression})"),
+        () if value.fract() != 0.0 => expression.rounding_advice(),
         () if value < least => format!("It must be at least {least}"),
         () => return Ok(value as usize),
     };
@@ -92,8 +92,9 @@ impl User {
         let plain = |op| if op == Op::C && !problem.precision.is_complex() { Op::T } else { op };
         let is_same =
             |it: &Transpose| (plain(it.a), plain(it.b)) == (plain(problem.transpose.a), plain(problem.transpose.b));
+        let precisions = kernel.precisions.as_deref().unwrap_or(&Precision::ALL);
         let stated = [
-            (kernel.precisions.contains(&problem.precision), "precisions", listed(&kernel.precisions)),
+            (precisions.contains(&problem.precision), "precisions", listed(precisions)),
             (kernel.layouts.contains(&problem.layout), "layouts", listed(&kernel.layouts)),
             (kernel.transposes.iter().any(is_same), "transposes", listed(&kernel.transposes)),
         ];
@@ -188,7 +189,10 @@ impl Backend for User {
             .transpose()?
             .map(|launch| launch.block);
         let build = self.build(scope)?;
-        let numbers = scope.params.0.values().filter_map(|value| value.parse().ok());
+        let in_grid = |name: &str| kernel.launch.iter().flat_map(|it| &it.grid).any(|extent| extent.uses(name));
+        let numbers = scope.params.0.iter().filter_map(|(name, value)| {
+            value.parse().ok().filter(|side: &usize| in_grid(name) || *side >= 4 && side.is_power_of_two())
+        });
         let block_sides = block.into_iter().filter(|block| block[1] > 1).flatten().map(|side| side as usize);
         Ok(Recipe {
             kernel: substitute(&kernel.function, scope),
@@ -200,6 +204,7 @@ impl Backend for User {
             builds: build.into_iter().collect(),
             tile_sides: numbers.chain(block_sides).collect(),
             sums_in_f16: kernel.sums_in_f16,
+            zeroes_c: kernel.needs_zeroed_c,
             ..Recipe::default()
         })
     }

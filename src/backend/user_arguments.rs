@@ -1,7 +1,7 @@
 //! Fits a job's `args` to the parameters that the compiler found in the kernel.
 
 use crate::cuda::{Address, Parameter, Type};
-use crate::gemm::{Format, Precision, number};
+use crate::gemm::{Format, Operand, Precision, number};
 use crate::outcome::Trouble;
 use crate::user::{Argument, Scope, UserKernel};
 
@@ -12,22 +12,25 @@ fn shown(argument: &Argument) -> String {
     }
 }
 
-/// Whether a pointer to `target` can be meant for elements of `format`. Vectors and raw words can be meant for any.
-fn suits(target: Type, format: Format) -> bool {
+/// Whether a pointer to `target` is meant for elements of `format`. Vectors and raw words can be
+/// meant for any, so they count only where the job has stated the kernel's precisions.
+fn suits(target: Type, format: Format, is_stated: bool) -> bool {
+    let has_width = |size: u8| usize::from(size) == format.width();
     match target {
-        Type::Real(4) => matches!(format, Format::F32 | Format::Cf32),
-        Type::Real(_) => matches!(format, Format::F64 | Format::Cf64),
-        Type::Class(size) => usize::from(size) >= format.width(),
-        Type::Signed(_) | Type::Unsigned(_) | Type::Void => true,
+        Type::Real(Format::F32) => format == Format::F32 || is_stated && format == Format::Cf32,
+        Type::Real(Format::F64) => format == Format::F64 || is_stated && format == Format::Cf64,
+        Type::Real(narrow) => narrow == format,
+        Type::Class(size) => has_width(size) && format.is_complex() || is_stated && usize::from(size) >= format.width(),
+        Type::Signed(size) => has_width(size) && format.is_integer() || is_stated,
+        Type::Unsigned(_) => is_stated,
+        Type::Void => true,
     }
 }
 
 /// The format of a parameter that takes a real number.
 fn float_format(it: Type, precision: Precision) -> Option<Format> {
     match it {
-        Type::Real(4) => Some(Format::F32),
-        Type::Real(_) => Some(Format::F64),
-        Type::Class(2) => Some(precision.default_output()).filter(|format| format.width() == 2),
+        Type::Real(format) => Some(format),
         Type::Class(8) if precision.is_complex() => Some(Format::Cf32),
         Type::Class(16) if precision.is_complex() => Some(Format::Cf64),
         _ => None,
@@ -66,10 +69,23 @@ pub fn pack(
         let expression = match (argument, parameter) {
             (Argument::Matrix(operand), Parameter::Pointer(target)) => {
                 let format = problem.storage(*operand).format;
-                let skip = || {
-                    Trouble::Skip(format!("{name} takes {operand} as {parameter}, and its elements are {format} here"))
+                let cure = match target {
+                    Type::Real(Format::F32) if *operand == Operand::C && format.width() == 2 => {
+                        ". For a C of f32, give the job `output: f32`"
+                    }
+                    Type::Real(_) if !format.is_complex() => "",
+                    _ => ". If that is meant, state the kernel's `precisions`",
                 };
-                return if suits(target, format) { Ok(addresses[*operand as usize].into()) } else { Err(skip()) };
+                let skip = || {
+                    Trouble::Skip(format!(
+                        "{name} takes {operand} as {parameter}, and its elements are {format} here{cure}"
+                    ))
+                };
+                return if suits(target, format, kernel.precisions.is_some()) {
+                    Ok(addresses[*operand as usize].into())
+                } else {
+                    Err(skip())
+                };
             }
             (Argument::Matrix(_), _) => return Err(unfit()),
             (Argument::Number(expression), _) => expression,
@@ -88,12 +104,9 @@ pub fn pack(
             {
                 Err(unfit())
             }
-            Parameter::Value(Type::Signed(_) | Type::Unsigned(_)) if value.fract() != 0.0 => {
-                Err(Trouble::Error(format!(
-                    "the argument `{expression}` is {}. `/` does not round: write ceil({expression})",
-                    number(value)
-                )))
-            }
+            Parameter::Value(Type::Signed(_) | Type::Unsigned(_)) if value.fract() != 0.0 => Err(Trouble::Error(
+                format!("the argument `{expression}` is {}. {}", number(value), expression.rounding_advice()),
+            )),
             Parameter::Value(it @ (Type::Signed(_) | Type::Unsigned(_))) => integer(it, value).ok_or_else(cannot_hold),
             Parameter::Value(it) => {
                 let (format, mut word) = (float_format(it, problem.precision).ok_or_else(unfit)?, 0u128);

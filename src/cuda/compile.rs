@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use super::compiler_log::{ADVICE, ENTRY, LAUNCHER, TOO_MUCH_SHARED, is_redefined, refusal};
 use super::nvrtc::{self, Program};
 use super::{Binary, Build, Target, Unit, nvcc, signature, sources};
 use crate::outcome::Trouble;
@@ -40,9 +41,9 @@ pub fn compile(build: &Build, target: &Target) -> Result<Binary, Trouble> {
     let is_kernel = matches!(build.unit, Unit::Kernel(..));
     let text = translation_unit(build, source, function, is_kernel);
     let compiled = if is_kernel { kernel(source, &text, target) } else { nvcc::library(source, &text, target) };
-    let compiled =
-        compiled.map_err(|trouble| if let Trouble::Compile(log) = trouble { refusal(&log) } else { trouble })?;
-    if source.scan().0 != source.hash {
+    let compiled = compiled
+        .map_err(|trouble| if let Trouble::Compile(log) = trouble { refusal(&log, source) } else { trouble })?;
+    if source.scan().hash != source.hash {
         return Err(Trouble::Error(format!(
             "a file that {} includes was changed during the run",
             source.path.display()
@@ -69,6 +70,23 @@ fn binary(compiled: Compiled) -> Binary {
     Binary { image: compiled.image, compiler: compiled.compiler, ..Binary::default() }
 }
 
+/// `assert.h` is left in its place, since it heeds a macro that the file may set.
+fn is_library_header(name: &str) -> bool {
+    let is_cuda = ["mma.h", "cooperative_groups", "cuda", "cuComplex.h", "cublas", "cub/"]
+        .iter()
+        .any(|start| name.starts_with(start));
+    is_cuda || !name.contains("assert") && STANDARD_HEADERS.split(' ').any(|known| known == name)
+}
+
+/// The address of a kernel. Parameter types after its name choose among overloads.
+fn address(function: &str) -> String {
+    let after_template = function.rfind('>').map_or(0, |at| at + 1);
+    match function[after_template..].find('(').map(|at| function.split_at(after_template + at)) {
+        Some((name, types)) => format!("static_cast<void (*){types}>(&{name})"),
+        None => format!("&{function}"),
+    }
+}
+
 /// The job's macros, the user's text under its own name and line numbers, and what lets the runner call it.
 fn translation_unit(build: &Build, source: &Source, function: &str, is_kernel: bool) -> String {
     let mut text = String::new();
@@ -82,6 +100,10 @@ fn translation_unit(build: &Build, source: &Source, function: &str, is_kernel: b
     {
         let _ = writeln!(text, "#include <cuda_{header}.h>");
     }
+    // A macro such as T or N would break these headers, so they are read before it, and skipped where the file has them.
+    for header in source.scan().system_headers.iter().filter(|header| is_library_header(header)) {
+        let _ = writeln!(text, "#if __has_include(<{header}>)\n#include <{header}>\n#endif");
+    }
     for (name, value) in &build.defines {
         let _ = writeln!(text, "#define {name} {value}");
     }
@@ -91,14 +113,15 @@ fn translation_unit(build: &Build, source: &Source, function: &str, is_kernel: b
     let _ = match is_kernel {
         true => writeln!(
             text,
-            "{}\n#line 1 \"the job's entry\"\n__device__ auto runner_entry = &{function};\n\
+            "{}\n#line 1 \"{ENTRY}\"\n__device__ auto runner_entry = {};\n\
              __device__ auto runner_parameters = runner_probe::runner_list(decltype(runner_entry)(nullptr));",
-            sources::text("user/probe.cuh")
+            sources::text("user/probe.cuh"),
+            address(function)
         ),
         // A launch that fails says so only through the runtime's last error.
         false => writeln!(
             text,
-            "#line 1 \"the job's launcher\"\nextern \"C\" int {}(const runner_gemm *runner_g) {{ \
+            "#line 1 \"{LAUNCHER}\"\nextern \"C\" int {}(const runner_gemm *runner_g) {{ \
              const int runner_s = {function}(runner_g), runner_e = cudaGetLastError(); return runner_s ? runner_s : runner_e; }}",
             super::launcher::SYMBOL
         ),
@@ -116,11 +139,12 @@ fn kernel(source: &Source, text: &str, target: &Target) -> Result<Compiled, Trou
     headers.retain(|(name, _)| !source.folders.iter().any(|folder| folder.join(name).is_file()));
     headers.push(("runner_standard.h", sources::text("user/standard.h")));
     let folders = source.folders.iter().chain(&target.headers).map(|folder| format!("-I{}", folder.display()));
-    let options = ["-default-device", "--ptxas-options=-v"]
+    // Without the last option NVRTC would look in the working folder before the source's own.
+    let options = ["-default-device", "--ptxas-options=-v", "--no-source-include"]
         .map(String::from)
         .into_iter()
         .chain(folders)
-        .chain(source.options.clone());
+        .chain(source.options.iter().filter(|option| !option.starts_with("-O")).cloned());
     // nvcc brings these along with the C library.
     let prefixed =
         format!("typedef unsigned uint; typedef unsigned short ushort; typedef unsigned long ulong;\n{text}");
@@ -129,52 +153,23 @@ fn kernel(source: &Source, text: &str, target: &Target) -> Result<Compiled, Trou
         Err(Trouble::Compile(log)) if !log.contains(TOO_MUCH_SHARED) => log,
         other => return other,
     };
-    let Err(missing) = &target.nvcc else { return nvcc::cubin(source, text, target) };
-    let has_host_code = ["<<<", "cudaMalloc", "main(", "main (", "std::"].iter().any(|sign| source.text.contains(sign));
-    let lacks_header = log.contains("cannot open source file");
-    let advice = match () {
-        () if lacks_header && target.headers.is_empty() => {
+    let Err(missing) = &target.nvcc else {
+        let knows_no_better =
+            |trouble: &Trouble| trouble.to_string().contains("Unknown option") && !log.contains("unrecognized option");
+        return nvcc::cubin(source, text, target)
+            .map_err(|trouble| if knows_no_better(&trouble) { Trouble::Compile(log.clone()) } else { trouble });
+    };
+    let absent = log.split_once("cannot open source file \"").and_then(|(_, rest)| rest.split('"').next());
+    let nvcc = format!(
+        "Host code and most of the standard library need nvcc, but there is {}. {}",
+        missing.reason, missing.cure
+    );
+    let advice = match absent {
+        Some(header) if is_library_header(header) && target.headers.is_empty() => {
             "CUDA's own headers were not found: run `pip install nvidia-cuda-runtime nvidia-cuda-crt nvidia-cuda-cccl`, or set CUDA_HOME".into()
         }
-        () if lacks_header || has_host_code => format!("Host code and host headers need nvcc, but there is {}. {}", missing.reason, missing.cure),
-        () => return Err(Trouble::Compile(log)),
+        Some(_) => format!("If the header is yours, put its folder in `include`. {nvcc}"),
+        None => nvcc,
     };
     Err(Trouble::Compile(format!("{log}\n{ADVICE}{advice}")))
-}
-
-const TOO_MUCH_SHARED: &str = "uses too much shared data";
-const ADVICE: &str = "note from runner: ";
-
-/// The first errors of a compiler's log, each with the source line that it quotes.
-fn refusal(log: &str) -> Trouble {
-    if let Some((_, numbers)) = log.split_once(TOO_MUCH_SHARED) {
-        let mut sizes =
-            numbers.split("0x").skip(1).filter_map(|hex| u64::from_str_radix(hex.split(' ').next()?, 16).ok());
-        if let Some((needed, most)) = sizes.next().zip(sizes.next()) {
-            return Trouble::Skip(format!(
-                "needs {needed} bytes of static shared memory per block; {most} are allowed"
-            ));
-        }
-    }
-    let lines: Vec<&str> = log.lines().collect();
-    let is_error = |line: &str| {
-        ["error:", "error :", "error   :", "fatal", "undefined reference"].iter().any(|sign| line.contains(sign))
-    };
-    let with_quote = |i: usize| match lines.get(i + 1).filter(|next| next.starts_with("  ") && !is_error(next)) {
-        Some(quote) => format!("{} [{}]", lines[i].trim(), quote.trim()),
-        None => lines[i].trim().to_owned(),
-    };
-    let mut errors: Vec<String> = (0..lines.len()).filter(|&i| is_error(lines[i])).take(3).map(with_quote).collect();
-    if errors.is_empty() {
-        return Trouble::Compile(log.trim().into());
-    }
-    errors.extend(lines.iter().filter_map(|line| line.strip_prefix(ADVICE)).map(String::from));
-    Trouble::Compile(errors.join("\n"))
-}
-
-/// Both compilers only warn when a macro is given another value.
-fn is_redefined(log: &str, name: &str) -> bool {
-    log.lines().any(|line| {
-        line.contains("redefin") && [format!("\"{name}\""), format!("'{name}'")].iter().any(|name| line.contains(name))
-    })
 }

@@ -41,7 +41,8 @@ impl Launcher {
     pub fn open(path: &Path, symbol: &str) -> Result<Self, Trouble> {
         let refused = |error: libloading::Error| {
             let cause = std::error::Error::source(&error).unwrap_or(&error).to_string();
-            Trouble::Error(format!("cannot load the launcher: {cause}. In a library it must be extern \"C\""))
+            let hint = if cause.ends_with(symbol) { ". In a library it must be extern \"C\"" } else { "" };
+            Trouble::Error(format!("cannot load the launcher: {cause}{hint}"))
         };
         // SAFETY: this runs the user's code, as the job file asks, in a worker that may be lost to it.
         unsafe {

@@ -8,6 +8,7 @@ mod api;
 mod build;
 mod cache;
 mod compile;
+mod compiler_log;
 pub mod cublas;
 mod cublaslt;
 mod devices;

@@ -16,12 +16,33 @@ pub fn cubin(source: &Source, text: &str, target: &Target) -> Result<Compiled, T
 }
 
 pub fn library(source: &Source, text: &str, target: &Target) -> Result<Compiled, Trouble> {
-    let mut options: Vec<OsString> = ["-shared", "-O3", "-Xcompiler=-fPIC"].map(OsString::from).into();
+    let mut options: Vec<OsString> =
+        ["-shared", "-O3", "-Xcompiler=-fPIC", "-Xlinker=--no-undefined,--warn-unresolved-symbols"]
+            .map(OsString::from)
+            .into();
     // For a launcher that links a library of the toolkit, wherever the toolkit lies.
     if let Some(folder) = target.nvrtc.path.parent().filter(|folder| is_plain(folder)) {
         options.extend(["-L".into(), folder.into(), "-Xlinker=-rpath".into(), "-Xlinker".into(), folder.into()]);
     }
-    run(source, text, target, &options)
+    let compiled = run(source, text, target, &options)?;
+    // Only the driver's functions, which are named like cuInit, are there without linking.
+    let is_drivers = |name: &&str| name.strip_prefix("cu").is_some_and(|rest| rest.starts_with(char::is_uppercase));
+    let unresolved = compiled.log.split("undefined reference to ").skip(1).filter_map(|rest| rest.lines().next());
+    match unresolved.map(|name| name.trim_matches(['`', '\''])).find(|name| !is_drivers(name)) {
+        Some(name) => Err(Trouble::Compile(format!(
+            "the launcher uses {name}, which is not defined. Add its file or -lLIBRARY to `options`"
+        ))),
+        None => Ok(compiled),
+    }
+}
+
+/// NVIDIA's wheels have libraries only under their versioned names, which `-lNAME` does not find.
+fn link_option(option: &str, target: &Target) -> String {
+    let versioned = option.strip_prefix("-l").and_then(|name| {
+        let mut files = [13, 12].into_iter().map(|major| format!("lib{name}.so.{major}"));
+        files.find(|file| target.nvrtc.path.with_file_name(file).exists())
+    });
+    versioned.map_or(option.to_owned(), |file| format!("-l:{file}"))
 }
 
 /// nvcc splits its options at commas, and hands them to a shell.
@@ -53,7 +74,13 @@ fn run(source: &Source, text: &str, target: &Target, options: &[OsString]) -> Re
                 linux::link(folder, &link).map(|()| &link)?
             });
         }
-        let ran = command.arg("-o").arg(&output).arg(&unit).args(&source.options).stdin(Stdio::null()).output()?;
+        let ran = command
+            .arg("-o")
+            .arg(&output)
+            .arg(&unit)
+            .args(source.options.iter().map(|option| link_option(option, target)))
+            .stdin(Stdio::null())
+            .output()?;
         let log = (String::from_utf8_lossy(&ran.stderr) + String::from_utf8_lossy(&ran.stdout)).into_owned();
         if !ran.status.success() {
             return Ok(Err(Trouble::Compile(if log.trim().is_empty() {

@@ -4,13 +4,15 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::gemm::Format;
+
 /// A C++ type, with its size in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Type {
     Signed(u8),
     Unsigned(u8),
-    Real(u8),
-    /// Such as `half` or `cuComplex`.
+    Real(Format),
+    /// Such as `float4` or `cuComplex`.
     Class(u8),
     Void,
 }
@@ -27,7 +29,9 @@ impl fmt::Display for Type {
             Self::Signed(4) => f.write_str("int"),
             Self::Signed(size) => write!(f, "int{}_t", 8 * u32::from(size)),
             Self::Unsigned(size) => write!(f, "uint{}_t", 8 * u32::from(size)),
-            Self::Real(size) => f.write_str(if size == 4 { "float" } else { "double" }),
+            Self::Real(Format::F32) => f.write_str("float"),
+            Self::Real(Format::F64) => f.write_str("double"),
+            Self::Real(narrow) => narrow.fmt(f),
             Self::Class(size) => write!(f, "{size}-byte struct"),
             Self::Void => f.write_str("void"),
         }
@@ -52,10 +56,11 @@ pub fn read(ptx: &str) -> Option<(String, Vec<Parameter>)> {
     let entry = value(" runner_entry ").filter(|entry| ptx.contains(&format!(".entry {entry}(")))?;
     let bytes: Vec<u8> =
         value(" runner_parameters[")?.split(',').map(|byte| byte.trim().parse().ok()).collect::<Option<_>>()?;
-    let kind = |kind, size| match kind {
+    let kind = |kind: u8, size| match kind {
         1 => Type::Signed(size),
         2 => Type::Unsigned(size),
-        3 => Type::Real(size),
+        3 => Type::Real(if size == 4 { Format::F32 } else { Format::F64 }),
+        7..=10 => Type::Real([Format::F16, Format::Bf16, Format::E4m3, Format::E5m2][usize::from(kind) - 7]),
         4 => Type::Class(size),
         _ => Type::Void,
     };

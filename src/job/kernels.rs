@@ -7,7 +7,7 @@ use super::axes::Axis;
 use super::error::{Fault, quoted, unknown};
 use super::node::{Field, Node, find};
 use super::{KnownBackend, backends, keys, words};
-use crate::gemm::{Layout, Operand, Precision, Transpose};
+use crate::gemm::{Layout, Operand, Transpose};
 use crate::user::{
     Argument, Code, Definition, Expression, Geometry, Source, TYPE_NAMES, UserKernel, VARIABLES, hash_file, names_in,
 };
@@ -31,7 +31,13 @@ pub fn read(node: &Node, folder: &Path, known: &mut Vec<KnownBackend>) -> Result
         let fields = keys::KERNEL.fields(field.value)?;
         let params = find(&fields, "params").map_or(Ok(Vec::new()), |field| params(field.value))?;
         let parameters: Vec<String> = params.iter().map(|(name, _)| name.clone()).collect();
-        kernels.push(Reader { name, key: field.key, fields: &fields, folder, parameters: &parameters }.kernel()?);
+        let kernel = Reader { name, key: field.key, fields: &fields, folder, parameters: &parameters }.kernel()?;
+        if let Some((unused, params)) = kernel.unused(&parameters).zip(find(&fields, "params")) {
+            return Err(params
+                .key
+                .fault(format!("neither the source nor the launch uses the parameter {unused}. Check its spelling")));
+        }
+        kernels.push(kernel);
         known.push(KnownBackend { name: name.into(), has_tiles: false, parameters, params });
     }
     Ok(kernels)
@@ -107,7 +113,7 @@ impl Reader<'_> {
             args: self.args()?,
             defines: self.defines()?,
             requires: self.list("requires", |text| self.expression(text, true))?.unwrap_or_default(),
-            precisions: self.list("precisions", words::precision)?.unwrap_or(Precision::ALL.into()),
+            precisions: self.list("precisions", words::precision)?,
             layouts: self
                 .list("layouts", |text| words::choose("layout", text, words::LAYOUTS))?
                 .unwrap_or(vec![Layout::Row]),
@@ -137,10 +143,7 @@ impl Reader<'_> {
             }
         };
         let include = self.list("include", folder)?.unwrap_or_default();
-        let words = |text: &str| {
-            shlex::split(text).ok_or_else(|| format!("the option {} has an open quote. Close it", quoted(text)))
-        };
-        let options = self.list("options", words)?.unwrap_or_default().concat();
+        let options = self.list("options", option_words)?.unwrap_or_default().concat();
         self.require("source", "my_gemm.cu")?.parse(|text| {
             let path = self.folder.join(text);
             let source = Source::read(path.clone(), self.folder, include, options);
@@ -195,7 +198,7 @@ impl Reader<'_> {
         };
         let Some((args, node)) = self.list("args", argument)?.zip(self.get("args")) else { return Ok(None) };
         let is_passed = |operand: &Operand| args.iter().any(|arg| matches!(arg, Argument::Matrix(it) if it == operand));
-        match Operand::ALL.into_iter().find(|operand| !is_passed(operand)) {
+        match Operand::ALL.into_iter().find(|operand| !is_passed(operand) && self.get("launcher").is_none()) {
             Some(absent) => {
                 Err(node
                     .fault(format!("`args` lacks the matrix {absent}. List each of the kernel's parameters, in order")))
@@ -223,6 +226,21 @@ impl Reader<'_> {
         };
         node.fields("a map such as `{SIZE: n}`", &macro_name)?.into_iter().map(define).collect()
     }
+}
+
+fn option_words(text: &str) -> Result<Vec<String>, String> {
+    let words = shlex::split(text).ok_or_else(|| format!("the option {} has an open quote. Close it", quoted(text)))?;
+    let is_target = |word: &String| {
+        ["-arch", "-gencode", "-code", "--gpu-", "--generate-code"].iter().any(|it| word.starts_with(it))
+    };
+    if words.iter().any(is_target) {
+        return Err(format!(
+            "the option {} sets the architecture, which is always the GPU's own. Remove it",
+            quoted(text)
+        ));
+    }
+    // Warnings are never shown, and the one about a redefined macro is needed.
+    Ok(words.into_iter().filter(|word| word != "-w" && word != "--disable-warnings").collect())
 }
 
 fn function_name(text: &str) -> Result<String, String> {

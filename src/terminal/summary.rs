@@ -47,11 +47,17 @@ impl Summary {
     }
 
     fn add_pass(&mut self, row: &Row) {
-        match self
-            .best
-            .iter()
-            .position(|best| best.size() == row.size() && best.precision == row.precision && best.job == row.job)
-        {
+        // One who sweeps a kernel's parameters wants its best variant, even if another backend wins.
+        let class = |row: &Row| {
+            (
+                row.size(),
+                row.precision.clone(),
+                row.job.clone(),
+                (!row.params.0.is_empty()).then(|| row.backend.clone()),
+            )
+        };
+        let own = class(row);
+        match self.best.iter().position(|best| best.size() == row.size() && class(best) == own) {
             Some(at) if row.gflops > self.best[at].gflops => self.best[at] = row.clone(),
             Some(_) => {}
             None if self.best.len() < MOST_LINES => self.best.push(row.clone()),

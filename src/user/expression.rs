@@ -184,6 +184,12 @@ impl Expression {
         self.tree.names()
     }
 
+    /// What to write if it must be whole. With a sum in it, it is likely C's own way to round up.
+    pub fn rounding_advice(&self) -> String {
+        let function = if self.text.contains('+') { "floor" } else { "ceil" };
+        format!("`/` does not round: write {function}({self})")
+    }
+
     pub fn uses(&self, name: &str) -> bool {
         self.names().contains(&name)
     }

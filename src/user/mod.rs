@@ -47,7 +47,8 @@ pub struct UserKernel {
     pub args: Option<Vec<Argument>>,
     pub defines: Vec<(String, Definition)>,
     pub requires: Vec<Expression>,
-    pub precisions: Vec<Precision>,
+    /// None leaves it to the types of the kernel's pointers.
+    pub precisions: Option<Vec<Precision>>,
     pub layouts: Vec<Layout>,
     pub transposes: Vec<Transpose>,
     pub sums_in_f16: bool,
@@ -83,17 +84,40 @@ pub enum Definition {
 }
 
 impl UserKernel {
+    fn expressions(&self) -> impl Iterator<Item = &Expression> {
+        let args =
+            self.args.iter().flatten().filter_map(|arg| if let Argument::Number(it) = arg { Some(it) } else { None });
+        let defines =
+            self.defines.iter().filter_map(|(_, it)| if let Definition::Number(it) = it { Some(it) } else { None });
+        args.chain(defines)
+    }
+
+    /// The first of these parameters that changes nothing, as far as can be seen.
+    pub fn unused<'a>(&self, parameters: &'a [String]) -> Option<&'a String> {
+        let Code::Source(source) = &self.code else { return None };
+        let scan = source.scan();
+        let launch = self.launch.iter().flat_map(|it| it.grid.iter().chain(&it.block).chain(&it.shared_bytes));
+        let words =
+            self.defines.iter().filter_map(|(_, it)| if let Definition::Word(word) = it { Some(word) } else { None });
+        let texts: Vec<String> = self
+            .expressions()
+            .chain(launch)
+            .map(Expression::to_string)
+            .chain(words.chain([&self.function]).cloned())
+            .collect();
+        let is_used = |name: &String| {
+            scan.names.contains(name) || texts.iter().any(|text| names_in(text).any(|at| text[at] == **name))
+        };
+        // A launcher also gets its parameters as text.
+        let may_miss = !scan.is_complete || self.launch.is_none() && scan.names.contains("params");
+        parameters.iter().find(|name| !may_miss && !is_used(name))
+    }
+
     /// Whether the kernel is told a variable in some way.
     pub fn is_told(&self, variable: &str) -> bool {
-        let Some(args) = &self.args else { return true };
-        let args = args.iter().filter_map(|arg| if let Argument::Number(number) = arg { Some(number) } else { None });
-        let defines = self
-            .defines
-            .iter()
-            .filter_map(|(_, it)| if let Definition::Number(number) = it { Some(number) } else { None });
         // A batch can come as the grid's depth alone.
         let grid = self.launch.iter().flat_map(|launch| &launch.grid).filter(|_| variable == "batch");
-        args.chain(defines).chain(grid).any(|expression| expression.uses(variable))
+        self.args.is_none() || self.expressions().chain(grid).any(|expression| expression.uses(variable))
     }
 
     /// All that the job file says of it, without anything that depends on the machine or the source.

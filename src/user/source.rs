@@ -1,12 +1,14 @@
 //! A user's source file, and a hash of all that it includes.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{self, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{Xxh3, Xxh3Default};
+
+use super::names_in;
 
 const LARGEST: u64 = 16 << 20;
 
@@ -21,8 +23,19 @@ pub struct Source {
     pub options: Vec<String>,
     pub text: String,
     pub hash: u64,
-    /// False if an `#include` is spelled by a macro, so that the hash may miss a file.
+    /// False if the hash may miss a file, as when a macro spells an `#include`.
     pub is_fully_hashed: bool,
+}
+
+/// What a source and the user's headers hold.
+#[derive(Default)]
+pub struct Scan {
+    pub hash: u64,
+    pub is_complete: bool,
+    /// Every identifier.
+    pub names: HashSet<String>,
+    /// Included files that are not the user's.
+    pub system_headers: BTreeSet<String>,
 }
 
 /// Checks first, since opening a pipe would wait for ever.
@@ -35,7 +48,7 @@ fn read_text(path: &Path) -> io::Result<String> {
     if open(path)?.take(LARGEST + 1).read_to_end(&mut bytes)? as u64 > LARGEST {
         return Err(io::Error::other("it is larger than 16 MiB"));
     }
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 pub fn hash_file(path: &Path) -> io::Result<u64> {
@@ -62,52 +75,97 @@ impl Source {
         let folders = [Ok(own)].into_iter().chain(include.iter().map(path::absolute)).collect::<io::Result<_>>()?;
         let (text, job_folder) = (read_text(&path)?, path::absolute(job_folder.join("."))?);
         let mut source = Self { path, job_folder, folders, options, text, hash: 0, is_fully_hashed: true };
-        (source.hash, source.is_fully_hashed) = source.scan();
+        let scan = source.scan();
+        (source.hash, source.is_fully_hashed) = (scan.hash, scan.is_complete);
         Ok(source)
     }
 
-    /// Hashes the text and every file of the user's that it may include, whatever `#if` says.
-    pub fn scan(&self) -> (u64, bool) {
+    /// Reads the text and every file of the user's that it may include, whatever `#if` says.
+    pub fn scan(&self) -> Scan {
         let from_options = option_values(&self.options, &["-I", "--include-path", "-isystem", "--system-include"]);
         let folders: Vec<PathBuf> =
             self.folders.iter().cloned().chain(from_options.map(|folder| self.job_folder.join(folder))).collect();
-        let forced: String = option_values(&self.options, &["-include", "--pre-include"])
-            .map(|file| format!("#include <{file}>\n"))
-            .collect();
-        let (mut hash, mut seen, mut is_complete) = (Xxh3::new(), HashSet::new(), true);
+        let mut hash = Xxh3::new();
+        // Options may name more sources, objects or libraries.
+        let named =
+            self.options.iter().map(String::as_str).chain(option_values(&self.options, &["-include", "--pre-include"]));
+        let named: Vec<&str> = named.filter(|word| !word.starts_with('-')).collect();
+        named.iter().for_each(|file| hash.update(&hash_file(&self.job_folder.join(file)).unwrap_or(0).to_le_bytes()));
+        let forced = named.iter().map(|file| format!("#include <{file}>\n")).collect();
+        let is_complete =
+            option_values(&self.options, &["-L", "--library-path", "-optf", "--options-file"]).next().is_none();
+        let (mut scan, mut seen) = (Scan { is_complete, ..Scan::default() }, HashSet::new());
         let mut pending = vec![(self.job_folder.clone(), forced), (self.folders[0].clone(), self.text.clone())];
         while let Some((folder, text)) = pending.pop() {
             hash.update(&text.len().to_le_bytes());
             hash.update(text.as_bytes());
-            for included in text.lines().filter_map(|line| directive(line, "include")) {
-                let Some(name) = included.strip_prefix(['"', '<']).and_then(|rest| rest.split(['"', '>']).next())
-                else {
-                    is_complete = false;
+            scan.names.extend(names_in(&text).map(|at| text[at].to_owned()));
+            for line in text.lines() {
+                let Some(included) = directive(
+                    line.rsplit_once("*/").filter(|_| !line.trim_start().starts_with('#')).map_or(line, |it| it.1),
+                    "include",
+                ) else {
                     continue;
                 };
-                for path in [&folder].into_iter().chain(&folders).map(|folder| folder.join(name)) {
-                    if path.canonicalize().is_ok_and(|real| seen.insert(real)) {
-                        pending.extend(read_text(&path).map(|text| (path.with_file_name(""), text)));
-                    }
+                let Some(name) = included.strip_prefix(['"', '<']).and_then(|rest| rest.split(['"', '>']).next())
+                else {
+                    scan.is_complete = false;
+                    continue;
+                };
+                let paths: Vec<_> = [&folder]
+                    .into_iter()
+                    .chain(&folders)
+                    .map(|folder| folder.join(name))
+                    .filter(|path| path.is_file())
+                    .collect();
+                if paths.is_empty() {
+                    scan.system_headers.insert(name.to_owned());
+                }
+                for path in paths.into_iter().filter(|path| path.canonicalize().is_ok_and(|real| seen.insert(real))) {
+                    pending.extend(read_text(&path).map(|text| (path.with_file_name(""), text)));
                 }
             }
         }
-        (hash.digest(), is_complete)
+        Scan { hash: hash.digest(), ..scan }
     }
 
-    /// The text without its own one-line definitions of these macros, so that the job's take their place.
+    /// The text without its own one-line definitions of these names, so that the job's macros take their place.
     pub fn without_definitions(&self, is_defined: impl Fn(&str) -> bool) -> String {
         let is_replaced = |line: &str| {
-            let name = directive(line, "define").and_then(|rest| rest.split_whitespace().next());
+            let name =
+                directive(line, "define").and_then(|rest| rest.split_whitespace().next()).or_else(|| constant(line));
             name.is_some_and(&is_defined) && !line.ends_with('\\') && line.contains("/*") == line.contains("*/")
         };
         self.text.lines().flat_map(|line| [if is_replaced(line) { "" } else { line }, "\n"]).collect()
     }
 }
 
+/// The name in a line like `constexpr int TILE = 16;`.
+fn constant(line: &str) -> Option<&str> {
+    let (declaration, value) = line.split("//").next()?.trim().strip_suffix(';')?.split_once('=')?;
+    let words: Vec<&str> = declaration.split_whitespace().collect();
+    let is_constant =
+        words.iter().any(|word| ["const", "constexpr"].contains(word)) && !declaration.contains(['(', '<', ',', '{']);
+    words.last().copied().filter(|_| {
+        is_constant
+            && value.trim().chars().all(|c| c.is_ascii_alphanumeric())
+            && value.trim().starts_with(|c: char| c.is_ascii_digit())
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_plain_constant_is_taken_for_a_definition() {
+        assert_eq!(constant("  static constexpr unsigned TILE = 16u; // side"), Some("TILE"));
+        for line in
+            ["int TILE = 16;", "const int TILE = 16, STEP = 2;", "const int TILE = other;", "for (const int TILE = 1;"]
+        {
+            assert_eq!(constant(line), None, "{line}");
+        }
+    }
 
     #[test]
     fn an_edit_to_any_included_file_changes_the_hash() {
@@ -120,12 +178,13 @@ mod tests {
             "src/main.cu",
             "#include \"sub/a.cuh\"\r\n  #  include <listed.h>\n#include <opt.h>\n#include <cstdio>\n",
         );
-        write("src/sub/a.cuh", "#include \"b.cuh\"\n#include \"a.cuh\"\n");
+        write("src/sub/a.cuh", "/* why */ #include \"b.cuh\"\r#include \"a.cuh\"\n");
         let read = || {
-            let (include, options) = (vec![root.path().join("inc")], vec!["-I".into(), "more".into()]);
+            let (include, options) =
+                (vec![root.path().join("inc")], vec!["-I".into(), "more".into(), "extra.cu".into()]);
             Source::read(root.path().join("src/main.cu"), root.path(), include, options).unwrap()
         };
-        for name in ["src/sub/b.cuh", "inc/listed.h", "more/opt.h"] {
+        for name in ["src/sub/b.cuh", "inc/listed.h", "more/opt.h", "extra.cu"] {
             write(name, "1");
             let before = read().hash;
             write(name, "2");

@@ -18,10 +18,18 @@ use crate::outcome::{Norms, Trouble};
 pub struct Brief {
     pub tolerance: Option<Tolerance>,
     pub sums_in_f16: bool,
+    /// Whether an element that the kernel leaves out holds 0, and not poison.
+    pub zeroes_c: bool,
     /// Numbers that may be sides of the kernel's tiles, to describe where errors lie.
     pub tile_sides: Vec<usize>,
     /// Where the matrices of a failure are saved.
     pub keep_in: Option<PathBuf>,
+}
+
+impl Brief {
+    pub(super) fn accumulator(&self, problem: &Problem) -> Format {
+        if self.sums_in_f16 { Format::F16 } else { problem.precision.accumulator() }
+    }
 }
 
 pub(super) struct Trials<'a> {
@@ -68,7 +76,7 @@ impl<'a> Examiner<'a> {
             self.ledger.forget_passes();
         }
         let (job, problem) = (&mut self.trials.job, self.ledger.problem);
-        let accumulator = if brief.sums_in_f16 { Format::F16 } else { problem.precision.accumulator() };
+        let accumulator = brief.accumulator(problem);
         (job.tolerance, job.bound, self.brief) = (brief.tolerance, Bound::new(problem, accumulator), brief);
         if self.brief.sums_in_f16 {
             job.check_range(accumulator).map_err(Trouble::Skip)?;

@@ -105,7 +105,13 @@ impl<'a> Desk<'a> {
         let bench = self.bench.as_mut().expect("it was just set up");
         let mut candidate = Candidate { bench: &mut **bench, kernel: &mut kernel, channel };
         let (tile_sides, keep_in) = (recipe.tile_sides.clone(), keep_in.clone());
-        let brief = Brief { tolerance: settings.tolerance, sums_in_f16: recipe.sums_in_f16, tile_sides, keep_in };
+        let brief = Brief {
+            tolerance: settings.tolerance,
+            sums_in_f16: recipe.sums_in_f16,
+            zeroes_c: recipe.zeroes_c,
+            tile_sides,
+            keep_in,
+        };
         self.examiner.examine(&mut candidate, brief, &mut outcome.norms)?;
 
         let times = timing::measure(&settings.timing, timer, baseline.is_some(), |side, count| {

@@ -43,7 +43,7 @@ fn missing_terms_are_named_in_every_precision() {
         (|_, l| l < 32, "the first 32 of 2100"),
         (|at, l| (at.row, at.col, l) == (2, 1, 777), "term 777 of 2100"),
         (|_, l| l % 16 == 7, "of 2100 is missing"),
-        (|_, _| true, "none of the 2100"),
+        (|_, _| true, "no term of 2100"),
     ];
     for precision in Precision::ALL {
         let problem = problem(precision, 4, 3, 2100);
@@ -177,7 +177,7 @@ fn lost_bits_are_counted_and_not_taken_for_a_scale() {
         _ => value,
     };
     let verdict = examine(&problem, kernel(TripleLoop { load: &cut, ..TripleLoop::new(&problem) }));
-    assert_diagnosis(verdict, Diagnosis::LowPrecision, "A reaches the result with about 8 bits, where f32 has 24");
+    assert_diagnosis(verdict, Diagnosis::LowPrecision, "A reaches the result with about 7 bits, where f32 has 24");
 }
 
 #[test]
@@ -198,6 +198,27 @@ fn sums_in_f16_fail_unless_they_are_declared() {
     let mut bench = reference.bench();
     bench.brief.sums_in_f16 = true;
     assert_eq!(bench.examine(narrow).result, Ok(()));
+}
+
+#[test]
+fn elements_left_out_of_a_zeroed_c_are_unwritten() {
+    let problem = problem(Precision::F32, 6, 5, 40);
+    let reference = Reference::new(&problem).unwrap();
+    let mut bench = reference.bench();
+    bench.brief.zeroes_c = true;
+    let short = kernel(TripleLoop { drops: &|at, _| at.row == 5, ..TripleLoop::new(&problem) });
+    assert_diagnosis(bench.examine(short), Diagnosis::Unwritten, "all of row 5");
+}
+
+#[test]
+fn tf32_is_said_to_have_11_bits() {
+    let problem = problem(Precision::F32, 30, 30, 30);
+    let rounded = kernel(TripleLoop { load: &|_, value| Format::F16.round(value), ..TripleLoop::new(&problem) });
+    assert_diagnosis(
+        examine(&problem, rounded),
+        Diagnosis::LowPrecision,
+        "A and B reach the result with about 11 bits",
+    );
 }
 
 #[test]

@@ -38,6 +38,8 @@ fn a_bad_kernel_entry_is_refused_with_its_line() {
         ("grid: [max(1, n)]\n    block: 1", 7, "put quotes around"),
         ("grid: [1, 1, 1, 1]\n    block: 1", 7, "x, y and z at most"),
         ("grid: 1\n    block: alpha", 8, "Pass it in `args`"),
+        ("grid: 1\n    block: 1", 6, "uses the parameter T."),
+        ("grid: 1\n    block: T\n    options: -arch=sm_80", 9, "sets the architecture"),
         ("launcher: f", 4, "does not go with `launcher`"),
         ("grid: 1\n    block: 1\n    include: nowhere", 9, "not a folder"),
         ("grid: 1\n    block: 1\n    defines: {n: 1}", 9, "the runner's own"),

@@ -48,7 +48,9 @@ fn args_are_held_against_the_kernels_parameters() {
         ("a, alpha, n, b, c", "", 1, "argument 1 is a, but the parameter is int16_t"),
         ("alpha, n, a, b, c", "", 1, "argument 1 is alpha"),
         ("n / 3, alpha, a, b, c", "", 1, "write ceil(n / 3)"),
+        ("(n + 1) / 2, alpha, a, b, c", "", 1, "write floor((n + 1) / 2)"),
         ("n * 10000, alpha, a, b, c", "", 0, "cannot hold 80000"),
+        ("n, alpha, a, b, c", "precision: cf32", 0, "state the kernel's `precisions`"),
         ("n, alpha, a, b, c", "precision: f64", 0, "takes A as float *, and its elements are f64"),
     ] {
         let run = dry_run_kernel(source, &format!("args: [{args}]"), job).exits(code);
@@ -59,10 +61,11 @@ fn args_are_held_against_the_kernels_parameters() {
 #[test]
 #[ignore = "needs NVRTC"]
 fn what_would_mislead_is_refused() {
-    let (kernel, keys) = ("void f(float *a, float *b, float *c)", "args: [a, b, c], params: {TILE: 100000}");
+    let (kernel, keys) =
+        ("void f(float *a, float *b, float *c)", "args: [a, b, c], params: {TILE: 100000}, options: -w");
     for (source, code, words) in [
         (format!("#include \"tile.h\"\n__global__ {kernel} {{}}"), 1, "#ifndef TILE"),
-        (format!("__device__ {kernel} {{}}"), 1, "not a __global__ function"),
+        (format!("__device__ {kernel} {{ *c = TILE; }}"), 1, "not a __global__ function"),
         (
             format!("__global__ {kernel} {{ __shared__ float s[TILE]; s[int(*a)] = 1; *c = s[int(*b)]; }}"),
             0,
@@ -71,5 +74,48 @@ fn what_would_mislead_is_refused() {
     ] {
         let run = dry_run_kernel(&source, keys, "").exits(code);
         assert!(run.stdout.contains(words), "{source}{run}");
+    }
+}
+
+#[test]
+#[ignore = "needs NVRTC and CUDA's headers"]
+fn parameters_replace_constants_and_leave_cudas_headers_alone() {
+    let source =
+        "#include <mma.h>\nconstexpr int SIDE = 2;\n__global__ void f(T *a, T *b, T *c) { static_assert(SIDE == 4); }";
+    let run =
+        dry_run_kernel(source, "args: [a, b, c], params: {SIDE: 4}, defines: {T: input_t}, options: -O3", "").exits(0);
+    assert!(run.stdout.contains("it compiles"), "{run}");
+}
+
+#[test]
+#[ignore = "needs NVRTC and CUDA's headers"]
+fn a_kernel_for_half_is_not_run_on_other_16_bit_floats() {
+    let source = "#include <cuda_fp16.h>\n__global__ void f(half *a, half *b, float *c) {}";
+    let run = dry_run_kernel(source, "args: [a, b, c]", "precisions: [f16, bf16]").exits(0);
+    assert!(
+        run.stdout.contains("`output: f32`") && run.stdout.contains("as f16 *, and its elements are bf16"),
+        "{run}"
+    );
+}
+
+#[test]
+#[ignore = "needs NVRTC and nvcc"]
+fn names_are_resolved_as_the_source_means_them() {
+    let sandbox = cases::sandbox().env("CUDA_VISIBLE_DEVICES", "");
+    sandbox.write("config.h", "#error the job's folder is not the source's\n");
+    sandbox.write("wild/config.h", "");
+    let kernels = "__global__ void f(float *, float *, float *) {}\n__global__ void f(double *, double *, double *) {}";
+    sandbox.write("wild/k.cu", &format!("#include \"config.h\"\n{kernels}"));
+    sandbox.write("l.cu", "int absent();\nint f(const runner_gemm *) { return absent(); }");
+    let kernel = |entry: &str| format!("source: wild/k.cu, entry: '{entry}', args: [a, b, c], grid: 1, block: 1");
+    for (keys, code, words) in [
+        (kernel("f(float *, float *, float *)"), 0, "with NVRTC"),
+        (kernel("g"), 1, "The file has f."),
+        ("source: l.cu, launcher: f, args: [alpha]".into(), 1, "uses absent(), which is not defined"),
+    ] {
+        let run = sandbox
+            .run_job(&format!("{{kernels: {{mine: {{{keys}}}}}, size: 8, backend: mine}}"), &["--dry-run", "-v"])
+            .exits(code);
+        assert!(run.to_string().contains(words), "{keys}{run}");
     }
 }

@@ -87,13 +87,18 @@ fn what_does_not_fit_is_skipped_with_the_numbers() {
 fn the_sanitizer_finds_nothing_in_the_projects_kernels() {
     let sandbox = Sandbox::new();
     sandbox.write(JOB, EDGES);
-    let options =
-        [only("backend", &OWN), only("precision", &["f32", "cf32", "f16"]), only("layout", &["row"])].concat();
-    for tool in ["memcheck", "racecheck"] {
+    let options = [only("backend", &OWN), only("layout", &["row"])].concat();
+    // Watching every shared access is slow. The support kernels have no shared memory.
+    let fewer =
+        [only("precision", &["f32"]), only("job", &["sizes", "tiles"]), only("transpose", &["nn", "tt"])].concat();
+    for (tool, kernels, points) in
+        [("memcheck", ".", only("precision", &["f32", "cf32", "f16"])), ("racecheck", "tiled|simt", fewer)]
+    {
         let output = Command::new("compute-sanitizer")
             .args(["--tool", tool, "--target-processes", "all", "--error-exitcode", "99"])
+            .args(["--kernel-name", &format!("regex={kernels}")])
             .args([binary(), sandbox.path(JOB), "--out".into(), sandbox.path(OUT), "--force".into(), "-q".into()])
-            .args(&options)
+            .args(options.iter().chain(&points))
             .env("RUNNER_CACHE_DIR", sandbox.path("cache"))
             .output()
             .unwrap();

@@ -47,7 +47,7 @@ pub fn input(
     let cause = "Likely cause: a store through the wrong pointer, or the matrices in `args` in the wrong order";
     Ok(Trouble::Fail(
         Diagnosis::InputModified,
-        format!("the kernel changed {count} elements of {operand}{at}. {cause}"),
+        format!("the kernel changed {count} of the elements of {operand}{at}. {cause}"),
     ))
 }
 

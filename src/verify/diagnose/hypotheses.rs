@@ -1,7 +1,7 @@
 //! Other products that a kernel may have computed. One explains a failure only if it gives every sampled wrong element.
 
 use super::Finding;
-use crate::gemm::{Layout, Operand, Place, Problem, Storage, Value, rounded};
+use crate::gemm::{Format, Layout, Operand, Place, Problem, Storage, Value, rounded};
 use crate::outcome::Diagnosis;
 use crate::verify::bound::Bound;
 use crate::verify::compare::Miss;
@@ -36,6 +36,7 @@ pub struct Hypotheses<'a> {
     pub problem: &'a Problem,
     pub trial: &'a dyn Trial,
     pub samples: &'a [Miss],
+    pub accumulator: Format,
 }
 
 fn flipped(storage: Storage) -> Storage {
@@ -79,7 +80,7 @@ impl Hypotheses<'_> {
     }
 
     fn gives(&self, [alpha, beta]: [f64; 2], parts: &Parts, actual: Value) -> bool {
-        let bound = Bound::new(&Problem { alpha, beta, ..self.problem.clone() }, self.problem.precision.accumulator());
+        let bound = Bound::new(&Problem { alpha, beta, ..self.problem.clone() }, self.accumulator);
         let value = parts.sum * alpha + parts.old * beta;
         modulus(actual - value) <= 2.0 * bound.of(parts.magnitude, parts.old * beta, value)
     }

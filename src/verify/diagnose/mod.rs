@@ -11,12 +11,12 @@ mod words;
 pub use evidence::Evidence;
 pub use keep::keep;
 
-use super::compare::Tally;
+use super::compare::{Miss, Tally};
 use super::examiner::{Brief, Trials};
 use super::ledger::{Judgement, Ledger};
 use super::subject::{Image, Subject};
-use super::trial::{Trial, TrialKind, modulus};
-use crate::gemm::{Operand, Problem, rounded};
+use super::trial::{Trial, TrialKind};
+use crate::gemm::{Operand, Precision, Problem, Value, rounded};
 use crate::outcome::{Diagnosis, Trouble};
 use hypotheses::Hypotheses;
 use terms::Counter;
@@ -89,10 +89,12 @@ impl<'p> Inquiry<'_, 'p> {
             };
         }
         let (problem, tally) = (self.problem(), &evidence.tally);
-        let hypotheses = Hypotheses { problem, trial, samples: &evidence.samples };
+        let hypotheses =
+            Hypotheses { problem, trial, samples: &evidence.samples, accumulator: self.brief.accumulator(problem) };
         consider!(self.instability(trial)?);
         consider!(self.reading_of_c(trial, tally)?);
-        if tally.unwritten > 0 || hypotheses.is_old_c() {
+        let is_left_zero = self.brief.zeroes_c && evidence.samples.iter().all(|miss| miss.actual == Value::ZERO);
+        if tally.unwritten > 0 || is_left_zero || hypotheses.is_old_c() {
             let cause = hygiene::index_overflow(problem);
             let cause = cause.as_deref().unwrap_or(
                 "the grid or a guard leaves them out; a grid needs ceil, with x and y as the kernel uses them",
@@ -200,7 +202,9 @@ impl<'p> Inquiry<'_, 'p> {
         for (probe, operand) in self.trials.precision.iter().zip(["A", "B"]) {
             if let Some(tally) = self.check(probe)?.wrong {
                 operands.push(operand);
-                worst = worst.max(tally.first.map_or(0.0, |miss| tally.max_abs / modulus(miss.expected.value)));
+                // The probe's values all have the same exponent.
+                let unit = |miss: Miss| miss.expected.value.re.abs().log2().floor().exp2();
+                worst = worst.max(tally.first.map_or(0.0, |miss| tally.max_abs / unit(miss)));
             }
         }
         let precision = self.problem().precision;
@@ -230,11 +234,12 @@ impl<'p> Inquiry<'_, 'p> {
                     what,
                     format!("the job's tolerance ({tolerance}) is tighter than the kernel's rounding"),
                 ),
-                None => Finding::new(
-                    Diagnosis::LowPrecision,
-                    what,
-                    "sums in too narrow a type. If they are meant to be f16, state `accumulate: f16`",
-                ),
+                None => {
+                    let may_declare = self.problem().precision == Precision::F16 || self.problem().precision.is_fp8();
+                    let advice =
+                        if may_declare { ". If they are meant to be f16, state `accumulate: f16`" } else { "" };
+                    Finding::new(Diagnosis::LowPrecision, what, format!("sums in too narrow a type{advice}"))
+                }
             },
         )
     }

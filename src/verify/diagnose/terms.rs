@@ -88,8 +88,8 @@ impl<'a> Counter<'a> {
         let finding = |what: String, cause: &str| Ok(Some(Finding::new(Diagnosis::MissingTerms, what, cause)));
         if total == Some(0) {
             return finding(
-                format!("none of the {k} terms reaches the sum"),
-                "the loop over k never runs, or its sum is not what is stored",
+                format!("no term of {k} reaches the sum"),
+                "the loop over k never runs, its sum is not stored, or the grid leaves out a C that was zeroed",
             );
         }
         let also = |known: usize| {
