@@ -15,7 +15,7 @@ const EXIT_CODES: &str = "\
 Exit codes:
   0         something ran, and all that ran passed
   1         a row is fail, crash, timeout or error
-  2         the arguments or the job file are wrong; nothing ran
+  2         the arguments, the job file or an input file are wrong; nothing ran
   3         nothing could run
   5         the results could not be written
   130, 143  interrupted; finished rows are kept";
@@ -57,6 +57,10 @@ pub struct Options {
     /// List the points with their memory and work, and what would be skipped. Compiles your own kernels
     #[arg(long)]
     pub dry_run: bool,
+
+    /// Save each point's product as DIR/<point_id>.npy
+    #[arg(long, value_name = "DIR")]
+    pub save_outputs: Option<PathBuf>,
 
     /// Save the matrices of each failed point as .npy files, with a picture of the errors
     #[arg(long, value_name = "DIR")]

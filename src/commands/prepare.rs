@@ -14,6 +14,8 @@ use crate::schedule::{self, Sweep};
 use crate::terminal::count;
 
 pub fn prepare(path: &Path, options: &Options) -> Result<Sweep, Failure> {
+    // References are made ahead, while a device waits for its worker's comparisons.
+    cpu::use_threads(options.threads(), linux::give_way);
     let registry = Registry::new();
 
     let mut plan = Plan::new(job::load(path, &known_backends(&registry)).map_err(Failure::bad_input)?);
@@ -23,13 +25,16 @@ pub fn prepare(path: &Path, options: &Options) -> Result<Sweep, Failure> {
     let uses =
         |platform| plan.points.iter().any(|point| registry.of(&plan.variants[point.variant]).platform() == platform);
     let (cuda, cublas) = (uses(Platform::Cuda), uses(Platform::Cublas));
-    // References are made ahead, while a device waits for its worker's comparisons.
-    cpu::use_threads(options.threads(), linux::give_way);
+
     let needs_survey = cuda || cublas || !options.devices.is_empty();
     let mut machine = schedule::survey(needs_survey.then_some(SurveyRequest { cublas, free_memory: false }));
     choose_gpus(&mut machine, &options.devices)?;
 
-    let sweep = Sweep { keep_failures: options.keep_failures.clone(), ..Sweep::new(plan, machine, registry) };
+    let sweep = Sweep {
+        keep_failures: options.keep_failures.clone(),
+        save_outputs: options.save_outputs.clone(),
+        ..Sweep::new(plan, machine, registry)
+    };
     let lacks = [(cuda || cublas, Platform::Cuda, "GPU"), (cublas, Platform::Cublas, "cuBLAS")];
     let lack =
         lacks.into_iter().find_map(|(is_used, platform, rows)| Some((rows, sweep.lack(platform).filter(|_| is_used)?)));

@@ -15,28 +15,25 @@ use crate::cli::Cli;
 use crate::outcome::Status;
 use crate::results::{CreateError, Real, ResultFile, Row};
 use crate::schedule::{self, Event, Slot, Sweep};
-use crate::terminal::{Progress, Summary, count, say};
+use crate::terminal::{Progress, Summary, Totals, count, say};
 
 pub fn run(sweep: Sweep, cli: &Cli) -> Result<Exit, Failure> {
     let (sweep, start) = (Arc::new(sweep), Instant::now());
     let signal = catch_signals();
-    if let Some(folder) = &sweep.keep_failures {
-        let refused = |error| {
-            Failure::bad_input(format!(
-                "cannot make the folder {}: {error}. Choose another --keep-failures",
-                folder.display()
-            ))
-        };
+    for folder in [&sweep.keep_failures, &sweep.save_outputs].into_iter().flatten() {
+        let refused =
+            |error| Failure::bad_input(format!("cannot make the folder {}: {error}. Choose another", folder.display()));
         std::fs::create_dir_all(folder).map_err(refused)?;
     }
     let (path, mut file) = create(&sweep.plan.name, cli)?;
     let mut baselines = BaselineTimes::default();
     let stopped = record(&sweep, &mut file, &mut baselines, &signal).map_err(|error| unwritable(&path, &error))?;
 
-    let mut summary = Summary::default();
+    let (mut summary, mut totals) = (Summary::default(), Totals::default());
     let amend = |slot, row: &mut Row| {
         baselines.fill_speedup(&sweep, slot, row);
         summary.add(row);
+        totals.add(&sweep, slot, row);
     };
     file.finish(amend).map_err(|error| Failure {
         exit: Exit::Unwritable,
@@ -52,7 +49,7 @@ pub fn run(sweep: Sweep, cli: &Cli) -> Result<Exit, Failure> {
         () => Exit::Incomplete,
     });
     if !cli.quiet || exit != Exit::Passed {
-        let best = if cli.quiet { String::new() } else { summary.best().to_string() };
+        let best = if cli.quiet { String::new() } else { format!("{}{totals}", summary.best()) };
         let rerun = rerun_command(cli);
         let troubles = summary.troubles(!cli.quiet || exit == Exit::Incomplete, &rerun, sweep.keep_failures.as_deref());
         let verdict = if stopped.is_some() {

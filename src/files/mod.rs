@@ -1,4 +1,134 @@
-//! Matrices and pictures in files.
+//! Matrices, tables and pictures in files.
 
+mod delimited;
+mod market;
 pub mod npy;
+mod number;
 pub mod picture;
+mod table;
+#[cfg(test)]
+mod tests;
+
+use std::borrow::Cow;
+use std::path::Path;
+use std::{fs, io};
+
+pub use table::{Line, Table};
+
+use crate::gemm::{Bytes, Matrix};
+
+/// What is wrong with a file's content: the cause and the cure, and the line if it has lines.
+#[derive(Debug, PartialEq)]
+pub struct Flaw {
+    pub line: Option<usize>,
+    pub message: String,
+}
+
+impl Flaw {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { line: None, message: message.into() }
+    }
+
+    pub fn at(line: usize, message: impl Into<String>) -> Self {
+        Self { line: Some(line), message: message.into() }
+    }
+
+    pub fn in_file(self, path: &Path) -> String {
+        format!("{}{}: {}", path.display(), self.line.map(|line| format!(":{line}")).unwrap_or_default(), self.message)
+    }
+}
+
+/// The user's text, fit for a message of one line.
+pub fn quoted(text: &str) -> String {
+    const LONGEST: usize = 60;
+    let shown: String = text.chars().take(LONGEST).map(|c| if c.is_control() { ' ' } else { c }).collect();
+    format!("`{shown}{}`", if text.chars().nth(LONGEST).is_some() { "..." } else { "" })
+}
+
+/// The whole of a regular file of at most `most` bytes.
+pub fn read(path: &Path, most: Bytes) -> Result<Vec<u8>, Flaw> {
+    let unreadable = |error: io::Error| Flaw::new(format!("{error}. Paths are relative to the job file"));
+    match fs::metadata(path).map_err(unreadable)? {
+        file if !file.is_file() => Err(Flaw::new("this is not a regular file. Name one")),
+        file if u128::from(file.len()) > most.0 => Err(Flaw::new(format!(
+            "the file has {}; at most {most} can be read. Use a smaller one",
+            Bytes(file.len().into())
+        ))),
+        _ => fs::read(path).map_err(unreadable),
+    }
+}
+
+/// Text as its byte-order mark says, or else UTF-8, with `\n` or `\r\n` ending each line.
+pub fn text(bytes: &[u8]) -> Result<Cow<'_, str>, Flaw> {
+    let kinds: [(&[u8], &str); 5] = [
+        (b"\x80", "a pickle, which is never loaded. Save the array with numpy.save"),
+        (b"PK\x03\x04", "a zip archive, such as .npz, .xlsx or a PyTorch file. Save one array as .npy or CSV"),
+        (b"\x1f\x8b", "compressed. Unpack it with gunzip"),
+        (b"MATLAB", "a MATLAB file. Save the matrix with writematrix"),
+        (b"\x89HDF", "an HDF5 file. Save the array with numpy.save"),
+    ];
+    if let Some((_, kind)) = kinds.iter().find(|(magic, _)| bytes.starts_with(magic)) {
+        return Err(Flaw::new(format!("the file is {kind}")));
+    }
+    let text = encoding_rs::UTF_8.decode(bytes).0;
+    if text.contains('\0') {
+        return Err(Flaw::new("the file is not text, or is UTF-16 with no byte-order mark. Save it as UTF-8 or .npy"));
+    }
+    let has_lone_returns = text.match_indices('\r').any(|(at, _)| !text[at + 1..].starts_with('\n'));
+    Ok(if has_lone_returns { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text })
+}
+
+/// The parts of a matrix, row by row. `imaginary` is empty or as long as `real`.
+#[derive(Debug, Default, PartialEq)]
+struct Values {
+    shape: [usize; 3],
+    real: Vec<f64>,
+    imaginary: Vec<f64>,
+}
+
+impl Values {
+    /// Zeros, if they fit in `room`.
+    fn zeros(shape: [usize; 3], is_complex: bool, room: Bytes) -> Result<Self, String> {
+        let needed = shape.iter().fold(Bytes(8) * (1 + usize::from(is_complex)), |bytes, &extent| bytes * extent);
+        let [_, rows, cols] = shape;
+        if needed == Bytes(0) {
+            return Err(format!("the matrix is empty ({rows} x {cols}). Give it a row and a column"));
+        }
+        if needed > room {
+            return Err(format!(
+                "the header says {rows} x {cols}, which takes {needed}; there is room for {room}. Check the header"
+            ));
+        }
+        let count = shape.iter().product();
+        Ok(Self { shape, real: vec![0.0; count], imaginary: vec![0.0; if is_complex { count } else { 0 }] })
+    }
+}
+
+fn parse(bytes: &[u8], is_npy: bool, room: Bytes) -> Result<Values, Flaw> {
+    if bytes.starts_with(npy::MAGIC) {
+        return npy::read(bytes, room);
+    }
+    let text = text(bytes)?;
+    match text.trim_start().get(..market::BANNER.len()) {
+        _ if is_npy => {
+            Err(Flaw::new("the file does not begin as a .npy file does. Save it with numpy.save, or rename it"))
+        }
+        Some(start) if start.eq_ignore_ascii_case(market::BANNER) => market::read(&text, room),
+        _ => delimited::read(&Table::new(&text)),
+    }
+}
+
+/// Reads .npy, Matrix Market or delimited text, as the content says. `room` limits the file and the matrix.
+pub fn read_matrix(path: &Path, name: &str, room: Bytes) -> Result<Matrix, Flaw> {
+    let (bytes, has_extension) =
+        (read(path, room)?, |wanted| path.extension().is_some_and(|it| it.eq_ignore_ascii_case(wanted)));
+    // Without its banner, a list of coordinates would read as a matrix of three columns.
+    if has_extension("mtx") && !text(&bytes)?.trim_start().starts_with("%%") {
+        return Err(Flaw::at(
+            1,
+            "the banner is missing. Begin with a line like `%%MatrixMarket matrix coordinate real general`",
+        ));
+    }
+    let Values { shape, real, imaginary } = parse(&bytes, has_extension("npy"), room)?;
+    Ok(Matrix::new(name, shape, real, imaginary))
+}

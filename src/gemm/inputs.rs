@@ -1,11 +1,12 @@
-//! Generated matrices.
+//! What the matrices are filled with.
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::random::Key;
-use super::{Format, Operand, Place, Precision, Problem, Value, number, pow2};
+use super::{Format, Matrix, Op, Operand, Place, Precision, Problem, Value, number, pow2};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Distribution {
@@ -23,6 +24,8 @@ pub enum Distribution {
     Wide,
     Ones,
     Identity,
+    /// A or B itself, before any transpose, or the old C.
+    File(Arc<Matrix>),
 }
 
 impl Distribution {
@@ -31,6 +34,7 @@ impl Distribution {
         let (low, high) = match *self {
             Self::Uniform { low, high } => (low, high),
             Self::Integers { low, high } => (low as f64, high as f64),
+            Self::File(ref matrix) => return matrix.objection(format),
             _ => return None,
         };
         let largest = low.abs().max(high.abs());
@@ -60,7 +64,7 @@ impl Distribution {
                 let exponent = exponents.start + key.at(0).below(exponents.len()) as i32;
                 key.sign() * (1.0 + key.unit()) * pow2(exponent)
             }
-            Self::Ones | Self::Identity => 1.0,
+            Self::Ones | Self::Identity | Self::File(_) => 1.0,
         }
     }
 }
@@ -74,6 +78,7 @@ impl fmt::Display for Distribution {
             Self::Wide => f.write_str("wide"),
             Self::Ones => f.write_str("ones"),
             Self::Identity => f.write_str("identity"),
+            Self::File(ref matrix) => f.write_str(&matrix.name),
         }
     }
 }
@@ -115,13 +120,18 @@ impl fmt::Display for Inputs {
 }
 
 impl Problem {
-    /// Fills `bytes` with an operand as it is stored. An element depends on the seed and its
+    /// Fills `bytes` with an operand as it is stored. A generated element depends on the seed and its
     /// place alone, so layouts, transposes, padding and threads do not change the matrix.
     pub fn generate(&self, operand: Operand, bytes: &mut [u8]) {
         let storage = self.storage(operand);
         let (format, distribution) = (storage.format, self.inputs.of(operand));
         let root = Key::new(self.seed).at(operand as usize);
         match distribution {
+            Distribution::File(matrix) => match [self.transpose.a, self.transpose.b, Op::N][operand as usize] {
+                Op::N => storage.fill(0, bytes, |place| matrix.get(place)),
+                // Memory holds A as it is, and `fill` takes op(A).
+                _ => storage.fill(0, bytes, |p| storage.as_stored(matrix.get(Place { row: p.col, col: p.row, ..p }))),
+            },
             Distribution::Ones => storage.fill(0, bytes, |_| Value::ONE),
             Distribution::Identity => storage.fill(0, bytes, |p| f64::from(p.row == p.col).into()),
             _ => storage.fill(0, bytes, |Place { batch, row, col }| {

@@ -3,6 +3,7 @@
 mod bytes;
 mod format;
 mod inputs;
+mod matrix;
 mod minifloat;
 mod precision;
 mod problem;
@@ -14,6 +15,7 @@ mod variant;
 pub use bytes::Bytes;
 pub use format::{Format, Value};
 pub use inputs::{Distribution, Inputs};
+pub use matrix::Matrix;
 pub use minifloat::pow2;
 pub use precision::Precision;
 pub use problem::{Layout, Op, Operand, Problem, Size, Transpose};

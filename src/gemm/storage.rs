@@ -134,13 +134,6 @@ impl Storage {
             .flat_map(move |batch| (0..rows).flat_map(move |row| (0..cols).map(move |col| Place { batch, row, col })))
     }
 
-    /// Appends the elements in `bytes`, which begin with element `first`, without the padding.
-    pub fn decode(&self, first: usize, bytes: &[u8], values: &mut Vec<Value>) {
-        for (_, range) in self.runs(first, bytes.len()).filter(|(run, _)| !run.is_padding) {
-            self.format.decode(&bytes[range], |_, value| values.push(self.as_stored(value)));
-        }
-    }
-
     /// Fills `bytes`, which begin with element `first`, in parallel. Padding gets poison.
     pub fn fill(&self, first: usize, bytes: &mut [u8], element: impl Fn(Place) -> Value + Sync) {
         bytes.par_chunks_mut(Self::BLOCK * self.format.width()).enumerate().for_each(|(i, block)| {

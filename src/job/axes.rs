@@ -89,16 +89,42 @@ impl Shapes {
 #[derive(Clone, Debug)]
 pub enum Sizes {
     Listed(Axis<Shapes>),
-    /// Every combination of m, n and k.
+    /// Every combination of m, n and k. A 0 leaves that extent to the input files.
     Crossed([Numbers; 3]),
+    Table(Axis<Shape>),
+}
+
+/// A size, with what else a table's row says of it. That takes the place of the job's axes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Shape {
+    pub size: Size,
+    pub batch: Option<usize>,
+    pub transpose: Option<Transpose>,
+    pub precision: Option<Precision>,
+    pub calls: u64,
+}
+
+impl Shape {
+    pub(super) fn of(size: Size) -> Self {
+        Self { size, batch: None, transpose: None, precision: None, calls: 1 }
+    }
 }
 
 impl Sizes {
-    pub fn values(&self) -> Vec<Size> {
-        fn size([m, n, k]: [u64; 3]) -> Size {
-            Size::new(m as usize, n as usize, k as usize)
+    pub fn table(&self) -> Option<&[Shape]> {
+        if let Self::Table(shapes) = self { Some(shapes) } else { None }
+    }
+
+    pub(super) fn is_open(&self, axis: usize) -> bool {
+        matches!(self, Self::Crossed(extents) if extents[axis].values().next() == Some(0))
+    }
+
+    pub fn values(&self) -> Vec<Shape> {
+        fn size([m, n, k]: [u64; 3]) -> Shape {
+            Shape::of(Size::new(m as usize, n as usize, k as usize))
         }
         match self {
+            Self::Table(shapes) => shapes.to_vec(),
             Self::Listed(list) => list.iter().flat_map(|shapes| shapes.values(|side| size([side; 3]), size)).collect(),
             Self::Crossed([m, n, k]) => {
                 let pairs = m.values().flat_map(|m| n.values().map(move |n| (m, n)));
@@ -110,6 +136,7 @@ impl Sizes {
     fn count(&self) -> u128 {
         match self {
             Self::Listed(list) => list.iter().map(Shapes::count).sum(),
+            Self::Table(shapes) => shapes.len() as u128,
             Self::Crossed(extents) => product(extents.iter().map(Numbers::count)),
         }
     }

@@ -4,18 +4,24 @@ use std::ops::RangeInclusive;
 
 use super::axes::{Axes, Axis, BackendAxes, InputChoice, Numbers, Output, Shapes, Sizes};
 use super::error::{Fault, quoted};
+use super::folder::Folder;
 use super::node::{Field, Node, find};
 use super::settings::{self, StatedTiming};
 use super::{Job, KnownBackend, backends, inputs, numbers, sizes, words};
-use crate::gemm::{Layout, Precision, Problem, Settings, Size, Transpose};
+use crate::gemm::{Distribution, Layout, Precision, Problem, Settings, Size, Transpose};
 
 const EXTENTS: [&str; 3] = ["m", "n", "k"];
 const DEFAULT_BASELINE: &str = "cublas";
 
+fn is_file(input: &Option<Distribution>) -> bool {
+    matches!(input, Some(Distribution::File(_)))
+}
+
 #[derive(Clone)]
 pub struct Draft<'a> {
     known: &'a [KnownBackend],
-    sizes: Option<Axis<Shapes>>,
+    folder: &'a Folder<'a>,
+    sizes: Option<Sizes>,
     extents: [Option<Numbers>; 3],
     precisions: Axis<Precision>,
     outputs: Axis<Output>,
@@ -35,10 +41,11 @@ pub struct Draft<'a> {
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(known: &'a [KnownBackend]) -> Self {
+    pub fn new(known: &'a [KnownBackend], folder: &'a Folder<'a>) -> Self {
         let plain = Problem::new(Size::new(1, 1, 1), Precision::F32);
         Self {
             known,
+            folder,
             sizes: None,
             extents: Default::default(),
             precisions: [plain.precision].into(),
@@ -61,19 +68,35 @@ impl<'a> Draft<'a> {
 
     pub fn overlaid(&self, fields: &[Field]) -> Result<Self, Fault> {
         let mut draft = self.clone();
-        for field in fields {
-            draft.set(field)?;
+        // What a map states itself comes last, and so wins over what it has merged in.
+        fields
+            .iter()
+            .filter(|field| field.merges > 0)
+            .chain(fields.iter().filter(|field| field.merges == 0))
+            .try_for_each(|field| draft.set(field))?;
+        let (listed, table) = (find(fields, "sizes"), find(fields, "shapes_from"));
+        if let Some((_, table)) = listed.zip(table).filter(|(listed, table)| listed.merges == table.merges) {
+            return Err(table.key.fault("`sizes` and `shapes_from` both give the sizes. Keep one of them"));
         }
+        let sizes = listed.into_iter().chain(table).min_by_key(|field| field.merges);
         // Of `sizes` and m, n, k, the one stated nearer to the job replaces the other.
         let extent = EXTENTS.iter().filter_map(|name| find(fields, name)).min_by_key(|field| field.merges);
-        match (find(fields, "sizes"), extent) {
+        match (sizes, extent) {
             (Some(sizes), Some(extent)) if sizes.merges == extent.merges => {
-                let message = format!("`sizes` and `{}` both give the size. Use `sizes`, or m, n and k", extent.name);
+                let message =
+                    format!("`{0}` and `{1}` both give the size. Use `{0}`, or m, n and k", sizes.name, extent.name);
                 return Err(extent.key.fault(message));
             }
             (Some(sizes), Some(extent)) if extent.merges < sizes.merges => draft.sizes = None,
             (Some(_), _) => draft.extents = Default::default(),
             (None, Some(_)) => draft.sizes = None,
+            // Files for A and B replace the sizes of the defaults.
+            (None, None)
+                if find(fields, "inputs").is_some()
+                    && draft.inputs.iter().all(|[a, b, _]| is_file(a) && is_file(b)) =>
+            {
+                (draft.sizes, draft.extents) = Default::default();
+            }
             (None, None) => {}
         }
         Ok(draft)
@@ -82,7 +105,8 @@ impl<'a> Draft<'a> {
     fn set(&mut self, &Field { name, value, .. }: &Field) -> Result<(), Fault> {
         let wholes = |limits: RangeInclusive<u64>| value.axis(|text| numbers::span(name, text, limits.clone()));
         match name {
-            "sizes" => self.sizes = Some(sizes::sizes(value)?),
+            "sizes" => self.sizes = Some(Sizes::Listed(sizes::sizes(value)?)),
+            "shapes_from" => self.sizes = Some(Sizes::Table(value.parse(|name| self.folder.shapes(name))?)),
             "m" => self.extents[0] = Some(Numbers(wholes(1..=sizes::LIMIT)?)),
             "n" => self.extents[1] = Some(Numbers(wholes(1..=sizes::LIMIT)?)),
             "k" => self.extents[2] = Some(Numbers(wholes(1..=sizes::LIMIT)?)),
@@ -94,7 +118,7 @@ impl<'a> Draft<'a> {
             "beta" => self.betas = value.axis(|text| numbers::real(name, text))?,
             "batch" => self.batches = Numbers(wholes(1..=sizes::LIMIT)?),
             "pad" => self.pads = Numbers(wholes(0..=sizes::LIMIT)?),
-            "inputs" => self.inputs = inputs::read(value)?,
+            "inputs" => self.inputs = inputs::read(value, self.folder)?,
             "seed" => self.seeds = Numbers(wholes(0..=u64::MAX)?),
             "backends" => self.backends = Some(backends::read(value, self.known)?),
             "tiles" => self.tiles = Some(sizes::tiles(value)?),
@@ -114,7 +138,10 @@ impl<'a> Draft<'a> {
         let draft = self.overlaid(fields)?;
         let lacks = |what: &str, cure: &str| node.fault(format!("the job {} has no {what}. {cure}", quoted(&name)));
         let sizes = match (draft.sizes, draft.extents) {
-            (Some(listed), _) => Sizes::Listed(listed),
+            (Some(sizes), _) => sizes,
+            (None, extents) if draft.inputs.iter().flatten().any(is_file) => {
+                Sizes::Crossed(extents.map(|it| it.unwrap_or(Numbers::one(0))))
+            }
             (None, [Some(m), Some(n), Some(k)]) => Sizes::Crossed([m, n, k]),
             (None, [None, None, None]) => return Err(lacks("sizes", "Add `sizes: [256, 64x32x48]`, or m, n and k")),
             (None, extents) => {

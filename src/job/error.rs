@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+pub(super) use crate::files::quoted;
+
 /// One message: `file:line:column: cause. Cure`.
 #[derive(Debug, thiserror::Error)]
 #[error("{}{}: {message}", path.display(), position.map_or(String::new(), |at| format!(":{}:{}", at.line, at.column)))]
@@ -44,13 +46,6 @@ impl Position {
     pub fn fault(self, message: impl Into<String>) -> Fault {
         Fault { site: Site::Text(self), message: message.into() }
     }
-}
-
-/// The user's text, fit for a message of one line.
-pub(super) fn quoted(text: &str) -> String {
-    const LONGEST: usize = 60;
-    let shown: String = text.chars().take(LONGEST).map(|c| if c.is_control() { ' ' } else { c }).collect();
-    format!("`{shown}{}`", if text.chars().nth(LONGEST).is_some() { "..." } else { "" })
 }
 
 /// The message for a word that is none of `spellings`. It suggests the nearest, or else lists `choices`.

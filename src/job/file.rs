@@ -6,8 +6,9 @@ use std::path::Path;
 use super::axes::product;
 use super::draft::Draft;
 use super::error::{Fault, Position, quoted};
+use super::folder::Folder;
 use super::node::{Content, Field, Node, find};
-use super::{Job, JobFile, KnownBackend, kernels, keys};
+use super::{Job, JobFile, KnownBackend, extents, kernels, keys};
 
 /// Over all the jobs of a file.
 const POINT_LIMIT: u128 = 1_000_000;
@@ -23,13 +24,15 @@ pub fn read(root: &Node, stem: &str, folder: &Path, known: &[KnownBackend]) -> R
     let mut known = known.to_vec();
     let kernels =
         find(&fields, "kernels").map_or(Ok(Vec::new()), |field| kernels::read(field.value, folder, &mut known))?;
-    let mut defaults = Draft::new(&known);
+    let folder = Folder::new(folder);
+    let mut defaults = Draft::new(&known, &folder);
     if let Some(field) = find(&fields, "defaults") {
         defaults = defaults.overlaid(&keys::DEFAULTS.fields(field.value)?)?;
     }
     let Some(list) = find(&fields, "jobs") else {
         let job = defaults.job(name.clone(), root, &fields)?;
         count(&job, 0, root, &fields)?;
+        check_files(&job, root, &fields)?;
         return Ok(JobFile { name, kernels, jobs: vec![job] });
     };
     if let Some(stray) = fields.iter().find(|field| keys::DEFAULTS.keys().any(|key| key[0] == field.name)) {
@@ -50,9 +53,19 @@ fn jobs(list: &Node, defaults: &Draft) -> Result<Vec<Job>, Fault> {
         }
         let job = defaults.job(name, node, &fields)?;
         points = count(&job, points, node, &fields)?;
+        check_files(&job, node, &fields)?;
         jobs.push(job);
     }
     Ok(jobs)
+}
+
+/// For a job that is within the limit of points.
+fn check_files(Job { axes, .. }: &Job, node: &Node, fields: &[Field]) -> Result<(), Fault> {
+    let mut cases =
+        axes.inputs.iter().flat_map(|inputs| axes.transposes.iter().map(move |&transpose| (inputs, transpose)));
+    let checked = cases
+        .try_for_each(|(inputs, transpose)| extents::check(inputs, transpose, &axes.sizes, &mut axes.batches.values()));
+    checked.map_err(|message| find(fields, "inputs").map_or(node, |field| field.key).fault(message))
 }
 
 fn stated_name(fields: &[Field]) -> Result<Option<String>, Fault> {

@@ -2,6 +2,7 @@
 
 use super::axes::{Axis, InputChoice};
 use super::error::{Fault, quoted};
+use super::folder::Folder;
 use super::node::{Node, find};
 use super::words::{self, Words};
 use super::{keys, numbers};
@@ -29,17 +30,26 @@ const KINDS: Words<Kind> = &[
     (Kind::Identity, &["identity"]),
 ];
 
-pub fn read(node: &Node) -> Result<Axis<InputChoice>, Fault> {
-    node.items()?.iter().map(choice).collect()
+pub fn read(node: &Node, folder: &Folder) -> Result<Axis<InputChoice>, Fault> {
+    node.items()?.iter().map(|item| choice(item, folder)).collect()
 }
 
-fn choice(node: &Node) -> Result<InputChoice, Fault> {
+fn choice(node: &Node, folder: &Folder) -> Result<InputChoice, Fault> {
+    let input = |text: &str| {
+        let has_extension = text
+            .rsplit_once('.')
+            .is_some_and(|(_, end)| !end.is_empty() && end.chars().all(|c| c.is_ascii_alphabetic()));
+        let is_file = || has_extension || text.contains('/') || folder.path.join(text).is_file();
+        distribution(text)
+            .or_else(|refusal| if is_file() { folder.matrix(text).map(Distribution::File) } else { Err(refusal) })
+    };
     if !node.is_map() {
-        let all = Some(node.parse(distribution)?);
-        return Ok([all.clone(), all.clone(), all]);
+        let all = Some(node.parse(input)?);
+        // One file is both A and B. It need not have C's shape.
+        return Ok([all.clone(), all.clone(), all.filter(|it| !matches!(it, Distribution::File(_)))]);
     }
     let fields = keys::INPUTS.fields(node)?;
-    let operand = |name| find(&fields, name).map(|field| field.value.parse(distribution)).transpose();
+    let operand = |name| find(&fields, name).map(|field| field.value.parse(input)).transpose();
     Ok([operand("a")?, operand("b")?, operand("c")?])
 }
 

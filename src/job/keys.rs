@@ -16,6 +16,7 @@ pub struct Table {
 /// What a job and `defaults` both take.
 const SHARED: &[Key] = &[
     &["sizes", "size"],
+    &["shapes_from"],
     &["m"],
     &["n"],
     &["k"],

@@ -7,7 +7,9 @@ mod axes;
 mod backends;
 mod draft;
 mod error;
+mod extents;
 mod file;
+mod folder;
 mod inputs;
 mod kernels;
 mod keys;
@@ -16,6 +18,7 @@ mod numbers;
 mod schema;
 mod screen;
 mod settings;
+mod shapes;
 mod sizes;
 mod source;
 #[cfg(test)]
@@ -25,8 +28,9 @@ mod yaml;
 
 use std::path::Path;
 
-pub use axes::{Axes, BackendAxes, Output};
+pub use axes::{Axes, BackendAxes, Output, Shape};
 pub use error::JobError;
+pub use extents::given;
 pub use schema::schema;
 pub use words::precision;
 

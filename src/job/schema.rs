@@ -24,7 +24,7 @@ fn key(name: &str, known: &[KnownBackend]) -> (Value, &'static str) {
     let (number, text) = (json!({"type": ["number", "string"]}), json!({"type": "string"}));
     let (numbers, scalar) = (one_or_list(number.clone()), json!({"type": ["number", "string", "boolean"]}));
     let backend = json!({"type": "string", "examples": known.iter().map(|backend| &backend.name).collect::<Vec<_>>()});
-    let input = json!({"type": "string", "examples": ["normal", "uniform", "uniform 0..10", "integers -3..3", "wide", "ones", "identity"]});
+    let input = json!({"type": "string", "examples": ["normal", "uniform", "uniform 0..10", "integers -3..3", "wide", "ones", "identity", "a.npy"]});
     let map = |values: Value| json!({"type": "object", "additionalProperties": values});
     match name {
         "name" => (scalar, "The name of the results, the job or the backend"),
@@ -32,6 +32,7 @@ fn key(name: &str, known: &[KnownBackend]) -> (Value, &'static str) {
         "defaults" => (reference("defaults"), "Job keys for every job"),
         "jobs" => (one_or_list(reference("job")), "The jobs"),
         "sizes" => (numbers, "N, MxNxK, a range such as 256..4096 *2, or edges"),
+        "shapes_from" => (text, "A table with the columns m, n and k, relative to the job file"),
         "m" | "n" | "k" => (numbers, "op(A) is m x k and op(B) is k x n. Numbers and ranges"),
         "precisions" => (one_or_list(spellings(words::PRECISIONS)), "The type of A and B"),
         "output" => (one_or_list(spellings(words::OUTPUTS)), "The type of C, for the 16- and 8-bit floats"),

@@ -63,6 +63,7 @@ fn distribution(distribution: &Distribution) -> String {
         Distribution::Wide => "wide".to_owned(),
         Distribution::Ones => "ones".to_owned(),
         Distribution::Identity => "identity".to_owned(),
+        Distribution::File(matrix) => format!("file {:032x}", matrix.hash),
     }
 }
 

@@ -34,6 +34,8 @@ pub struct Point {
     pub job: usize,
     pub problem: usize,
     pub variant: usize,
+    /// How often the job's list of shapes has its problem.
+    pub calls: u64,
 }
 
 impl Plan {
@@ -42,10 +44,31 @@ impl Plan {
         let (mut points, mut hash) = (Vec::new(), Xxh3::new());
         for (index, job) in file.jobs.iter().enumerate() {
             hash.update(identity::job(job).as_bytes());
-            let own_problems = problems.add(expand::problems(&job.axes), &mut hash);
+            let (mut own_problems, mut calls, mut counted) = (Vec::new(), HashMap::new(), HashSet::new());
+            for (problem, shape, times) in expand::problems(&job.axes) {
+                let (problem, text) = problems.place(problem);
+                let total: &mut u64 = calls.entry(problem).or_insert_with(|| {
+                    own_problems.push(problem);
+                    hash.update(text.as_bytes());
+                    0
+                });
+                // Rows of a table that come to the same problem add their calls. Repeats on an axis do not.
+                if *total == 0 || job.axes.sizes.table().is_some() && !counted.contains(&(problem, shape)) {
+                    *total = total.saturating_add(times);
+                    counted.insert((problem, shape));
+                }
+            }
             let own_variants = variants.add(job.axes.backends.iter().flat_map(expand::variants), &mut hash);
             for problem in own_problems {
-                points.extend(own_variants.iter().map(|&variant| Point { job: index, problem, variant }));
+                if calls[&problem] != 1 {
+                    hash.update(&calls[&problem].to_le_bytes());
+                }
+                points.extend(own_variants.iter().map(|&variant| Point {
+                    job: index,
+                    problem,
+                    variant,
+                    calls: calls[&problem],
+                }));
             }
         }
         file.kernels.iter().for_each(|kernel| hash.update(kernel.description().as_bytes()));
@@ -93,15 +116,21 @@ impl<T> Pool<T> {
         Self { items: Vec::new(), indices: HashMap::new(), text }
     }
 
+    /// The index and the text of an item, which is added if it is new.
+    fn place(&mut self, item: T) -> (usize, String) {
+        let text = (self.text)(&item);
+        let index = *self.indices.entry(xxh3_128(text.as_bytes())).or_insert_with(|| {
+            self.items.push(item);
+            self.items.len() - 1
+        });
+        (index, text)
+    }
+
     /// The index of each of `items` but the repeats. Their texts go into `hash`.
     fn add(&mut self, items: impl Iterator<Item = T>, hash: &mut Xxh3) -> Vec<usize> {
         let (mut indices, mut seen) = (Vec::new(), HashSet::new());
         for item in items {
-            let text = (self.text)(&item);
-            let index = *self.indices.entry(xxh3_128(text.as_bytes())).or_insert_with(|| {
-                self.items.push(item);
-                self.items.len() - 1
-            });
+            let (index, text) = self.place(item);
             if seen.insert(index) {
                 indices.push(index);
                 hash.update(text.as_bytes());

@@ -123,7 +123,7 @@ impl Row {
             seed: problem.seed,
             params: params.to_string().into(),
             placement: "any".into(),
-            calls: 1,
+            calls: plan.points[point].calls,
             baseline: job.baseline.clone().unwrap_or_default().into(),
             tolerance: settings.tolerance.map(|tolerance| tolerance.to_string()).unwrap_or_default(),
             cache: settings.timing.cache.to_string(),

@@ -169,11 +169,13 @@ impl<'a> Supervisor<'a> {
         let sweep = &self.shared.sweep;
         let (problem, settings) = (sweep.problem(point), *sweep.settings(point));
         let baseline = sweep.baselines[point].filter(|baseline| task.passed.contains(baseline));
+        let stem = sweep.file_stem(Slot { point, pool: self.pool });
         let order = Order {
             point: self.entrant(point)?,
             baseline: baseline.map(|point| self.entrant(point)).transpose()?,
             settings,
-            keep_in: sweep.failure_folder(Slot { point, pool: self.pool }),
+            keep_in: sweep.keep_failures.as_ref().map(|folder| folder.join(&stem)),
+            save_as: sweep.save_outputs.as_ref().map(|folder| folder.join(stem + ".npy")),
         };
         let mut worker = self.worker.take().ok_or_else(|| Trouble::Error(self.retired.clone().unwrap_or_default()))?;
         let cores = self.device.gpu.is_none().then(|| self.shared.cores.write());

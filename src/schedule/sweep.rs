@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use crate::backend::{Backend, Platform, Recipe, Registry, Request};
 use crate::cuda::Target;
 use crate::device::{Device, Machine, Missing};
-use crate::gemm::{Bytes, Problem, Settings, Variant};
+use crate::gemm::{Bytes, Operand, Problem, Settings, Variant};
 use crate::outcome::Trouble;
 use crate::plan::Plan;
 use crate::verify::{Examiner, prepared_size};
@@ -25,8 +25,9 @@ pub struct Sweep {
     pub pools: Vec<Vec<Device>>,
     /// For each point.
     pub baselines: Vec<Option<usize>>,
-    /// The folder of `--keep-failures`.
+    /// The folders of `--keep-failures` and `--save-outputs`.
     pub keep_failures: Option<PathBuf>,
+    pub save_outputs: Option<PathBuf>,
 }
 
 impl Sweep {
@@ -39,7 +40,7 @@ impl Sweep {
             }
         }
         pools.resize(pools.len().max(2), Vec::new());
-        Self { baselines: plan.baselines(), plan, machine, registry, pools, keep_failures: None }
+        Self { baselines: plan.baselines(), plan, machine, registry, pools, keep_failures: None, save_outputs: None }
     }
 
     pub fn problem(&self, point: usize) -> &Problem {
@@ -82,10 +83,10 @@ impl Sweep {
         Request { problem: self.problem(point), variant: self.variant(point), device }
     }
 
-    /// Where the matrices of a slot go if it fails.
-    pub fn failure_folder(&self, Slot { point, pool }: Slot) -> Option<PathBuf> {
+    /// What a slot's files are called. A second GPU model gets a suffix.
+    pub fn file_stem(&self, Slot { point, pool }: Slot) -> String {
         let model = if pool > 1 { format!("-{pool}") } else { String::new() };
-        Some(self.keep_failures.as_ref()?.join(self.plan.point_id(self.plan.points[point]) + &model))
+        self.plan.point_id(self.plan.points[point]) + &model
     }
 
     /// What the machine lacks for a platform.
@@ -103,7 +104,8 @@ impl Sweep {
     /// The host memory of a slot: what the problem's points share, and what its own worker takes.
     pub fn host_memory(&self, slot: Slot, recipe: &Recipe) -> [Bytes; 2] {
         let problem = self.problem(slot.point);
-        let own = Examiner::memory(problem) + recipe.memory(problem) * usize::from(slot.pool == 0);
+        let copy_of_c = problem.storage(Operand::C).bytes() * usize::from(self.save_outputs.is_some());
+        let own = Examiner::memory(problem) + copy_of_c + recipe.memory(problem) * usize::from(slot.pool == 0);
         [prepared_size(problem, self.settings(slot.point).coverage), own]
     }
 

@@ -3,6 +3,7 @@
 mod progress;
 mod summary;
 mod table;
+mod totals;
 
 use std::io::{self, IsTerminal, Write};
 use std::sync::LazyLock;
@@ -13,6 +14,7 @@ use tracing::Level;
 pub use progress::Progress;
 pub use summary::Summary;
 pub use table::Table;
+pub use totals::Totals;
 
 use crate::results::Row;
 

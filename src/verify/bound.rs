@@ -21,7 +21,8 @@ pub enum Terms {
 impl Terms {
     pub fn of(problem: &Problem, accumulator: Format) -> Self {
         let sides = [&problem.inputs.a, &problem.inputs.b];
-        let is_level = |side: &Distribution| !matches!(side, Distribution::Wide | Distribution::Identity);
+        let is_level =
+            |side: &Distribution| !matches!(side, Distribution::Wide | Distribution::Identity | Distribution::File(_));
         let is_centred = |side: &Distribution| match *side {
             Distribution::Normal => true,
             Distribution::Uniform { low, high } => low == -high,

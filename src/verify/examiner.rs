@@ -8,6 +8,7 @@ use super::exactness::Exactness;
 use super::ledger::{Judgement, Ledger};
 use super::precision::PrecisionProbe;
 use super::prepared::Prepared;
+use super::save;
 use super::subject::Subject;
 use super::trial::Trial;
 use crate::gemm::{Bytes, Format, Operand, Problem, Tolerance};
@@ -24,6 +25,8 @@ pub struct Brief {
     pub tile_sides: Vec<usize>,
     /// Where the matrices of a failure are saved.
     pub keep_in: Option<PathBuf>,
+    /// Where the product that the norms describe is saved, right or wrong.
+    pub save_as: Option<PathBuf>,
 }
 
 impl Brief {
@@ -85,6 +88,10 @@ impl<'a> Examiner<'a> {
         for trial in [job as &dyn Trial, exactness, &precision[0], &precision[1]] {
             let judgement = self.ledger.check(subject, trial)?;
             norms.get_or_insert(judgement.norms);
+            if let Some(path) = self.brief.save_as.take() {
+                let unwritable = |error| Trouble::Error(format!("cannot write {}: {error}", path.display()));
+                save::output(&path, subject.matrices(), problem).map_err(unwritable)?;
+            }
             if let Some(evidence) = gather(subject, problem, trial, &judgement, &self.brief)? {
                 let mut inquiry =
                     Inquiry { subject, ledger: &mut self.ledger, trials: &self.trials, brief: &self.brief };
@@ -138,7 +145,7 @@ fn gather(
         &brief.tile_sides,
     )?;
     if let Some(folder) = &brief.keep_in
-        && let Err(error) = diagnose::keep(folder, subject.matrices(), problem, trial, &evidence)
+        && let Err(error) = save::failure(folder, subject.matrices(), problem, trial, &evidence)
     {
         tracing::warn!("cannot keep the failure in {}: {error}", folder.display());
     }

@@ -11,6 +11,7 @@ mod ledger;
 mod precision;
 mod prepared;
 mod reference;
+mod save;
 mod subject;
 mod trial;
 

@@ -85,7 +85,7 @@ impl<'a> Desk<'a> {
         channel: &Channel,
         outcome: &mut Outcome,
     ) -> Result<(), Trouble> {
-        let Order { point, baseline, settings, keep_in } = order;
+        let Order { point, baseline, settings, keep_in, save_as } = order;
         // Memory comes first, so that a full device is told apart from a broken one.
         if self.bench.is_none() {
             self.bench = Some(self.station.bench(self.problem, recipe.memory(self.problem))?);
@@ -111,6 +111,7 @@ impl<'a> Desk<'a> {
             zeroes_c: recipe.zeroes_c,
             tile_sides,
             keep_in,
+            save_as: save_as.clone(),
         };
         self.examiner.examine(&mut candidate, brief, &mut outcome.norms)?;
 

@@ -54,6 +54,8 @@ pub struct Order {
     pub settings: Settings,
     /// Where the matrices of a failure are saved.
     pub keep_in: Option<PathBuf>,
+    /// Where the product is saved.
+    pub save_as: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Serialize, Deserialize)]

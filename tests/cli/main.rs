@@ -6,6 +6,7 @@ pub mod common;
 mod drivers;
 mod exit_codes;
 mod faults;
+mod files;
 mod options;
 mod results;
 mod rig;

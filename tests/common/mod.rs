@@ -2,6 +2,7 @@
 //!
 //! A test binary takes this in with `#[path = "../common/mod.rs"] pub mod common;`.
 
+pub mod block_matrix;
 pub mod cases;
 
 use std::collections::BTreeMap;

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::common::{JOB, OUT, Row, Run, Sandbox, binary, number, read_csv};
+use crate::common::{JOB, OUT, Row, Run, Sandbox, binary, block_matrix, number, read_csv};
 
 const EDGES: &str = include_str!("../../jobs/edges.yaml");
 const OWN: [&str; 3] = ["cuda-naive", "cuda-tiled", "cuda-simt"];
@@ -36,6 +36,12 @@ fn the_classic_jobs_pass() {
     run_on(include_str!("../../jobs/complex-tiled.yaml"), &["cuda-tiled"]);
     run_on(include_str!("../../jobs/sgemm-vs-cpu.yaml"), &["cpu-simd", "cublas"]);
     run_on(include_str!("../../jobs/large-naive.yaml"), &["cuda-naive", "cuda-tiled"]);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn the_block_matrix_has_its_exact_product() {
+    block_matrix::assert_exact(&["cuda-tiled", "cuda-simt", "cublas"]);
 }
 
 #[test]

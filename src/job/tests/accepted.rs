@@ -69,8 +69,17 @@ fn the_sample_of_the_first_format_loads_whole() {
 
 #[test]
 fn every_key_is_in_a_sample_and_in_the_docs() {
-    let docs = concat!(include_str!("../../../docs/job-file.md"), include_str!("../../../docs/your-kernel.md"));
-    let samples = [SAMPLE, include_str!("../../../tests/samples/kernels-v1.yaml")].concat();
+    let docs = concat!(
+        include_str!("../../../docs/job-file.md"),
+        include_str!("../../../docs/your-kernel.md"),
+        include_str!("../../../docs/your-data.md")
+    );
+    let samples = [
+        SAMPLE,
+        include_str!("../../../tests/samples/kernels-v1.yaml"),
+        include_str!("../../../tests/samples/files-v1.yaml"),
+    ]
+    .concat();
     for table in [keys::FILE, keys::BACKEND, keys::KERNEL, keys::INPUTS, keys::TOLERANCE, keys::TIMING] {
         for name in table.keys().map(|key| key[0]) {
             assert!(samples.contains(&format!("{name}:")) && docs.contains(&format!("`{name}`")), "{name}");
@@ -108,7 +117,7 @@ fn sizes_and_extents_replace_each_other() {
         ("pad: 0", "<<: {size: 8}, m: 1, n: 2, k: 3", Size::new(1, 2, 3)),
     ] {
         let jobs = jobs(&format!("defaults: {{backend: cublas, {defaults}}}\njobs: [{{{job}}}]"));
-        assert_eq!(jobs[0].axes.sizes.values(), [size]);
+        assert_eq!(jobs[0].axes.sizes.values()[0].size, size);
     }
 }
 

@@ -4,12 +4,11 @@
 mod evidence;
 pub mod hygiene;
 mod hypotheses;
-mod keep;
+
 mod terms;
 mod words;
 
 pub use evidence::Evidence;
-pub use keep::keep;
 
 use super::compare::{Miss, Tally};
 use super::examiner::{Brief, Trials};

@@ -1,11 +1,11 @@
-//! `--keep-failures`: the matrices of a failed launch as .npy files, and a picture of its errors.
+//! `--save-outputs` and `--keep-failures`: matrices as .npy files, and a picture of the errors.
 
 use std::path::Path;
 use std::{fs, io};
 
-use super::Evidence;
+use super::diagnose::Evidence;
 use crate::files::{npy, picture};
-use crate::gemm::{Format, Operand, Problem, Storage, Value};
+use crate::gemm::{Format, Operand, Problem, Storage};
 use crate::verify::subject::Matrices;
 use crate::verify::trial::{Expected, Trial};
 
@@ -15,7 +15,7 @@ const LARGEST: usize = 1 << 26;
 /// Right is pale grey; then each `Mark`: wrong is red, not finite is black, unwritten is blue.
 const PALETTE: [[u8; 3]; 4] = [[232, 232, 232], [213, 62, 36], [0, 0, 0], [33, 113, 181]];
 
-pub fn keep(
+pub fn failure(
     folder: &Path,
     matrices: &mut dyn Matrices,
     problem: &Problem,
@@ -47,28 +47,31 @@ pub fn keep(
     for (storage, &operand) in
         used.iter().map(|operand| (problem.storage(*operand), operand)).filter(|(storage, _)| is_small(storage))
     {
-        let (mut bytes, mut values) = (vec![0; storage.bytes().length()], Vec::new());
+        let mut bytes = vec![0; storage.bytes().length()];
         trial.fill(operand, 0, &mut bytes);
-        storage.decode(0, &bytes, &mut values);
-        npy::write(&folder.join(format!("{operand}.npy").to_lowercase()), &storage, &values)?;
+        npy::write(&folder.join(format!("{operand}.npy").to_lowercase()), &storage, |place| {
+            storage.get(&bytes, place)
+        })?;
     }
     let c = problem.storage(Operand::C);
     if !is_small(&c) {
         return Ok(());
     }
-    let mut values = Vec::new();
-    matrices
-        .read(Operand::C, &mut |first, bytes| c.decode(first, bytes, &mut values))
-        .map_err(|trouble| io::Error::other(trouble.to_string()))?;
-    npy::write(&folder.join("actual.npy"), &c, &values)?;
-    values.clear();
-    for (run, _) in c.runs(0, c.bytes().length()).filter(|(run, _)| !run.is_padding) {
-        let mut answer = vec![Expected::default(); run.len];
-        trial.expect(&run, &mut answer);
-        values.extend(
-            answer.iter().map(|expected| if expected.is_known() { expected.value } else { Value::from(f64::NAN) }),
-        );
-    }
+    output(&folder.join("actual.npy"), matrices, problem)?;
+    let expected = |place| {
+        let mut answer = [Expected::UNKNOWN];
+        c.runs(c.index(place), c.format.width()).for_each(|(run, _)| trial.expect(&run, &mut answer));
+        if answer[0].is_known() { answer[0].value } else { f64::NAN.into() }
+    };
     let format = if c.format.is_complex() { Format::Cf64 } else { Format::F64 };
-    npy::write(&folder.join("expected.npy"), &Storage { format, ..c }, &values)
+    npy::write(&folder.join("expected.npy"), &Storage { format, ..c }, expected)
+}
+
+pub fn output(path: &Path, matrices: &mut dyn Matrices, problem: &Problem) -> io::Result<()> {
+    let (c, mut bytes) = (problem.storage(Operand::C), Vec::new());
+    bytes.try_reserve_exact(c.bytes().length())?;
+    matrices
+        .read(Operand::C, &mut |_, piece| bytes.extend_from_slice(piece))
+        .map_err(|trouble| io::Error::other(trouble.to_string()))?;
+    npy::write(path, &c, |place| c.get(&bytes, place)).inspect_err(|_| drop(fs::remove_file(path)))
 }

@@ -1,0 +1,212 @@
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+
+use super::*;
+use crate::gemm::{Format, Storage, Value};
+
+fn read(bytes: impl AsRef<[u8]>) -> Result<Values, Flaw> {
+    parse(bytes.as_ref(), false, Bytes::mib(64))
+}
+
+fn real(rows: usize, real: &[f64]) -> Result<Values, Flaw> {
+    Ok(Values { shape: [1, rows, real.len() / rows], real: real.into(), imaginary: Vec::new() })
+}
+
+fn npy_file(descr: &str, is_fortran: bool, shape: &str, data: &[u8]) -> Vec<u8> {
+    let header = format!(
+        "{{'descr': '{descr}', 'fortran_order': {}, 'shape': ({shape}), }}\n",
+        if is_fortran { "True" } else { "False" }
+    );
+    [npy::MAGIC, &[1, 0], &(header.len() as u16).to_le_bytes(), header.as_bytes(), data].concat()
+}
+
+#[test]
+fn text_as_people_save_it_reads_as_the_clean_file() {
+    for text in [
+        "1.5,-2,3\n4,5e-1,6\n",
+        "\u{feff}1.5, -2, 3\r\n\r\n4, 0.5, 6,\r\n,,\r\n",
+        "1.5,-2,3\r4,.5,+6",
+        "1,5;-2;3\n4;0,5;6",
+        "sep=;\n1,5;−2;3\n4;0,5;6",
+        "1,5\t-2\t3\n4\t0,5\t6",
+        "  1,5  -2  3\n  4  0,5  6",
+        "\"1,5\",-2,3\n4,\"0,5\",6",
+        "# made by a script, today\n1.5 -2 3\n% more\n4 5D-1 6",
+        "Matrix A, 2 by 3 (final)\n\nx,y,z\n1.5,-2,3\n4,0.5,6",
+        "Weights of layer 2\n1.5 -2 3\n4 0.5 6",
+        ",0,1,2\n0,1.5,-2,3\n1,4,0.5,6",
+        "Unnamed: 0,a,b,c\n7,1.5,-2,3\n9,4,0.5,6",
+        "0,1,2\n1.5,-2.0,3.0\n4.0,0.5,6.0",
+        "\"V1\" \"V2\" \"V3\"\n\"1\" 1.5 -2 3\n\"2\" 4 0.5 6",
+        "name,a,b,c\nfirst,1.5,-2,3\nsecond,4,0.5,6",
+        ",,1.5,-2,3\n,,4,0.5,6",
+        "%%MatrixMarket matrix array real general\n% note\n2 3\n1.5\n4\n-2\n.5\n3\n6\n",
+        "%%matrixmarket MATRIX coordinate real general\r\n2 3 7\r\n1 1 1\r\n1 1 .5\r\n1 2 -2\r\n1 3 3\r\n2 1 4\r\n2 2 .5\r\n2 3 6",
+    ] {
+        assert_eq!(read(text), real(2, &[1.5, -2.0, 3.0, 4.0, 0.5, 6.0]), "{text}");
+    }
+    let utf16: Vec<u8> = "\u{feff}1\t2\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_eq!(read(utf16), real(1, &[1.0, 2.0]));
+    assert_eq!(read("0,1,2\n3,4,5"), real(2, &[0.0, 1.0, 2.0, 3.0, 4.0, 5.0]));
+    assert_eq!(read("0,1\n1,0"), real(2, &[0.0, 1.0, 1.0, 0.0]));
+}
+
+#[test]
+fn complex_numbers_read_in_their_usual_spellings() {
+    let values = read("3,1+2j,(1.0e+00-2.0e-01j), 1 - 2i\n2j,-i,1+-2I,0").unwrap();
+    assert_eq!(values.real, [3.0, 1.0, 1.0, 1.0, 0.0, 0.0, 1.0, 0.0]);
+    assert_eq!(values.imaginary, [0.0, 2.0, -0.2, -2.0, 2.0, -1.0, -2.0, 0.0]);
+}
+
+#[test]
+fn symmetries_fill_in_the_other_triangle() {
+    let market = |kind: &str, rest: &str| read(format!("%%MatrixMarket matrix {kind}\n{rest}"));
+    assert_eq!(market("array real symmetric", "2 2\n1\n2\n3"), real(2, &[1.0, 2.0, 2.0, 3.0]));
+    assert_eq!(market("array integer skew-symmetric", "2 2\n5"), real(2, &[0.0, -5.0, 5.0, 0.0]));
+    assert_eq!(market("coordinate pattern symmetric", "2 2 1\n2 1"), real(2, &[0.0, 1.0, 1.0, 0.0]));
+    assert_eq!(market("coordinate complex hermitian", "2 2 1\n2 1 3 4").unwrap().imaginary, [0.0, -4.0, 4.0, 0.0]);
+}
+
+#[test]
+fn bad_or_ambiguous_text_is_refused_with_its_line() {
+    let coordinates = |rest: &str| format!("%%MatrixMarket matrix coordinate real symmetric\n{rest}");
+    for (text, line, words) in [
+        ("", 1, "no row of numbers"),
+        ("1,2,3\n\n4,5\n6,7,8", 3, "has 2 values"),
+        ("1,2,x\n4,5,6", 1, "column 3 is `x`"),
+        ("l.5,2,3\n4,5,6", 1, "column 1 is `l.5`"),
+        (",2,3\n4,5,6", 1, "column 1 is empty"),
+        ("1,2\n3,nan", 2, "row 2, column 2 is `nan`, which is not finite"),
+        ("1,2\n#N/A,4", 2, "`#N/A`"),
+        ("1,2\n3,4\ntotal,6", 3, "`total`"),
+        ("1,234\t2\n3\t4", 1, "decimals or thousands"),
+        ("1.234;2\n3;4", 1, "decimals or thousands"),
+        ("1.234;2\n3;4,5", 2, "one decimal mark"),
+        ("0,1,2\n7,7,7", 1, "column numbers or values"),
+        ("0,0.5\n1,0.5\n2,0.5", 1, "row numbers or values"),
+        ("1,\"2\n3,4", 1, "never closed"),
+        (&coordinates("9000000 9000000 1\n1 1 1"), 2, "there is room for"),
+        (&coordinates("2 2 3\n1 1 1"), 3, "after 1 of 3 entries"),
+        (&coordinates("2 2 1\n0 1 1"), 3, "count from 1"),
+        (&coordinates("2 2 2\n1 2 1\n2 1 1"), 4, "both sides"),
+        (&coordinates("2 2 1\n1 1 1\n2 2 1"), 4, "goes on"),
+    ] {
+        let flaw = read(text).expect_err(text);
+        assert!(flaw.line == Some(line) && flaw.message.contains(words), "{text}: {flaw:?}");
+    }
+}
+
+#[test]
+fn npy_reads_in_either_order_and_byte_order() {
+    let expected = real(2, &[1.0, -2.0, 3.0, 4.0, 5.0, 6.0]);
+    let by_columns: Vec<u8> = [1i16, 4, -2, 5, 3, 6].into_iter().flat_map(i16::to_be_bytes).collect();
+    assert_eq!(read(npy_file(">i2", true, "2, 3", &by_columns)), expected);
+    let halves: Vec<u8> =
+        expected.as_ref().unwrap().real.iter().flat_map(|&x| half::f16::from_f64(x).to_le_bytes()).collect();
+    assert_eq!(read(npy_file("<f2", false, "2, 3", &halves)), expected);
+    let pair: Vec<u8> = [1f32, 2.0].into_iter().flat_map(f32::to_be_bytes).collect();
+    assert_eq!(read(npy_file(">c8", false, "1, 1", &pair)).unwrap().imaginary, [2.0]);
+    assert_eq!(read(npy_file("|u1", true, "2, 1, 2", &[1, 200, 2, 4])).unwrap().real, [1.0, 2.0, 200.0, 4.0]);
+}
+
+#[test]
+fn a_bad_binary_file_is_refused_with_the_cause() {
+    for (file, words) in [
+        (npy_file("|O", false, "1, 1", b"\x80\x04"), "pickled"),
+        (b"\x80\x04\x95".into(), "a pickle"),
+        (npy_file("<f4", false, "2, 2", &[0; 15]), "15 bytes follow"),
+        (npy_file("<f8", false, "1000000, 1000000", &[0; 8]), "7.276 TiB"),
+        (npy_file("<f8", false, "99999999999, 99999999999", &[]), "claims"),
+        (npy_file("<f4", false, "1,", &[0; 4]), "two axes"),
+        (npy_file("<f4", false, "0, 3", &[]), "empty"),
+        (npy_file("<U1", false, "1, 1", &[0; 4]), "not supported"),
+        (
+            npy_file("<f4", false, "1, 2", &[[0; 4], f32::NAN.to_le_bytes()].concat()),
+            "row 1, column 2 (counting from 1) is NaN",
+        ),
+    ] {
+        let flaw = read(file).expect_err(words);
+        assert!(flaw.message.contains(words), "{flaw:?}");
+    }
+}
+
+/// One matrix as .npy, as both kinds of Matrix Market file, and as text in several dialects.
+fn written(rows: usize, cols: usize, values: &[Value]) -> Vec<Vec<u8>> {
+    let format = if values.iter().any(|z| z.im != 0.0) { Format::Cf64 } else { Format::F64 };
+    let storage = Storage { format, rows, cols, batch: 1, pad: 0, by_rows: true, conjugated: false };
+    let file = tempfile::NamedTempFile::new().unwrap();
+    npy::write(file.path(), &storage, |place| values[storage.index(place)]).unwrap();
+    let cell = |z: &Value| if z.im == 0.0 { format!("{:e}", z.re) } else { format!("{:e}{:+e}j", z.re, z.im) };
+    let table = |delimiter| {
+        values
+            .chunks(cols)
+            .map(|row| row.iter().map(cell).collect::<Vec<_>>().join(delimiter) + "\n")
+            .collect::<String>()
+    };
+    let (field, parts) = if format.is_complex() { ("complex", 2) } else { ("real", 1) };
+    let entry = |row: usize, col: usize| {
+        [values[row * cols + col].re, values[row * cols + col].im][..parts]
+            .iter()
+            .map(|x| format!(" {x:e}"))
+            .collect::<String>()
+    };
+    let by_columns = || (0..cols).flat_map(|col| (0..rows).map(move |row| (row, col)));
+    let array: String = by_columns().map(|(row, col)| entry(row, col) + "\n").collect();
+    let coordinates: String =
+        by_columns().map(|(row, col)| format!("{} {}{}\n", row + 1, col + 1, entry(row, col))).collect();
+    let texts = [
+        table(","),
+        table(" "),
+        table("\t"),
+        table(";").replace('.', ",").replace('\n', ";\r\n"),
+        format!("%%MatrixMarket matrix array {field} general\n{rows} {cols}\n{array}"),
+        format!("%%MatrixMarket matrix coordinate {field} general\n{rows} {cols} {}\n{coordinates}", values.len()),
+    ];
+    texts.map(String::into_bytes).into_iter().chain([std::fs::read(file.path()).unwrap()]).collect()
+}
+
+fn matrices() -> impl Strategy<Value = (usize, usize, Vec<Value>)> {
+    let part = || {
+        prop_oneof![
+            -9.0..9.0,
+            (-3..3).prop_map(f64::from),
+            prop::num::f64::NORMAL | prop::num::f64::POSITIVE | prop::num::f64::NEGATIVE
+        ]
+    };
+    (1..6usize, 1..6usize, any::<bool>()).prop_flat_map(move |(rows, cols, is_complex)| {
+        let value = (part(), part()).prop_map(move |(re, im)| Value::new(re, if is_complex { im } else { 0.0 }));
+        (Just(rows), Just(cols), prop::collection::vec(value, rows * cols))
+    })
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 400, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn what_is_written_reads_back((rows, cols, values) in matrices()) {
+        let expected = Matrix::new("", [1, rows, cols], values.iter().map(|z| z.re).collect(), values.iter().map(|z| z.im).collect());
+        for file in written(rows, cols, &values) {
+            let Values { shape, real, imaginary } = read(&file).unwrap();
+            prop_assert_eq!(&Matrix::new("", shape, real, imaginary), &expected, "{}", String::from_utf8_lossy(&file));
+        }
+    }
+
+    #[test]
+    fn a_damaged_file_is_read_whole_or_refused(
+        (rows, cols, values) in matrices(),
+        edits in prop::collection::vec((any::<prop::sample::Index>(), 0..30usize, "[-+0-9ej,;. \n\r\t\"#(')é]{0,12}", any::<u8>()), 1..4),
+    ) {
+        for mut file in written(rows, cols, &values) {
+            for (index, removed, scrap, byte) in &edits {
+                let start = index.index(file.len() + 1);
+                // Every other edit keeps the length, as damage to a binary file does.
+                let end = file.len().min(start + if removed % 2 == 0 { *removed } else { scrap.len() });
+                file.splice(start..end, scrap.bytes().chain((*removed == 0).then_some(*byte)));
+            }
+            match read(&file) {
+                Ok(it) => prop_assert!(!it.real.is_empty() && it.real.len() == it.shape.iter().product::<usize>() && it.real.iter().all(|x| x.is_finite())),
+                Err(flaw) => prop_assert!(!flaw.message.contains('\n')),
+            }
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! The sizes that input files give, held against each other and against the job's.
+
+use super::axes::{InputChoice, Sizes};
+use crate::gemm::{Distribution, Matrix, Op, Transpose};
+
+const NAMES: [&str; 4] = ["m", "n", "k", "batch"];
+
+/// For m, n, k and the batch, the value and the file that gives it.
+pub type Given<'a> = [Option<(usize, &'a Matrix)>; 4];
+
+/// What the files among `inputs` fix. The error names two that disagree.
+pub fn given<'a>(inputs: [Option<&'a Distribution>; 3], transpose: Transpose) -> Result<Given<'a>, String> {
+    let mut given: Given = [None; 4];
+    for (input, (axes, op)) in inputs.into_iter().zip([([0, 2], transpose.a), ([2, 1], transpose.b), ([0, 1], Op::N)]) {
+        let Some(Distribution::File(matrix)) = input else { continue };
+        let [batch, rows, cols] = matrix.shape;
+        let extents = if op == Op::N { [rows, cols] } else { [cols, rows] };
+        for (axis, extent) in axes.into_iter().zip(extents).chain((batch > 1).then_some((3, batch))) {
+            let (known, source) = *given[axis].get_or_insert((extent, matrix));
+            if known != extent {
+                let (first, second, name) = (source.with_shape(), matrix.with_shape(), NAMES[axis]);
+                return Err(format!(
+                    "{first} and {second} do not fit as {transpose}: {name} is {known} in one and {extent} in the other. \
+                     Check the files, their order and `transposes`"
+                ));
+            }
+        }
+    }
+    Ok(given)
+}
+
+/// Whether the files and the job's own sizes together fix one product for each size.
+pub fn check(
+    inputs: &InputChoice,
+    transpose: Transpose,
+    sizes: &Sizes,
+    batches: &mut dyn Iterator<Item = u64>,
+) -> Result<(), String> {
+    let given = given(inputs.each_ref().map(Option::as_ref), transpose)?;
+    if given.iter().any(Option::is_some) && sizes.table().is_some() {
+        return Err("input files and `shapes_from` both give the sizes. Keep one of them".into());
+    }
+    if let Some(axis) = (0..3).find(|&axis| given[axis].is_none() && sizes.is_open(axis)) {
+        return Err(format!(
+            "no file gives {0}. Add `{0}: ...` to the job, or give both a and b as files",
+            NAMES[axis]
+        ));
+    }
+    let mismatch = |stated: [usize; 4], shown: String| {
+        let axis =
+            (0..4).find(|&axis| stated[axis] != 0 && given[axis].is_some_and(|(extent, _)| extent != stated[axis]))?;
+        let (extent, matrix) = given[axis]?;
+        Some(format!(
+            "{} makes {} {extent} as {transpose}, but the job has {shown}. Leave that to the files",
+            matrix.with_shape(),
+            NAMES[axis]
+        ))
+    };
+    if given.iter().all(Option::is_none) {
+        return Ok(());
+    }
+    let by_size = sizes.values().into_iter().find_map(|shape| {
+        let stated = [shape.size.m, shape.size.n, shape.size.k, 0];
+        mismatch(
+            stated,
+            format!(
+                "the size {}",
+                stated[..3]
+                    .iter()
+                    .map(|&it| if it == 0 { "?".into() } else { it.to_string() })
+                    .collect::<Vec<_>>()
+                    .join("x")
+            ),
+        )
+    });
+    let by_batch = || {
+        batches
+            .filter(|&batch| batch > 1)
+            .take(2)
+            .find_map(|batch| mismatch([0, 0, 0, batch as usize], format!("the batch {batch}")))
+    };
+    by_size.or_else(by_batch).map_or(Ok(()), Err)
+}

@@ -1,0 +1,45 @@
+//! The files that a job file names. Each is read once, however many jobs name it.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::axes::{Axis, Shape};
+use super::shapes;
+use crate::files;
+use crate::gemm::{Bytes, Matrix};
+use crate::host::cpu;
+
+pub struct Folder<'a> {
+    pub path: &'a Path,
+    matrices: RefCell<HashMap<String, Arc<Matrix>>>,
+    shapes: RefCell<HashMap<String, Axis<Shape>>>,
+}
+
+fn once<T: Clone>(
+    read: &RefCell<HashMap<String, T>>,
+    name: &str,
+    load: impl FnOnce() -> Result<T, String>,
+) -> Result<T, String> {
+    let known = read.borrow().get(name).cloned();
+    known.map_or_else(load, Ok).inspect(|loaded| drop(read.borrow_mut().insert(name.into(), loaded.clone())))
+}
+
+impl<'a> Folder<'a> {
+    pub fn new(path: &'a Path) -> Self {
+        Self { path, matrices: RefCell::default(), shapes: RefCell::default() }
+    }
+
+    pub fn matrix(&self, name: &str) -> Result<Arc<Matrix>, String> {
+        once(&self.matrices, name, || {
+            // Text of one-digit numbers grows fourfold, and the file is in memory beside it.
+            let (path, room) = (self.path.join(name), Bytes(cpu::describe().memory.0 / 5));
+            files::read_matrix(&path, name, room).map(Arc::new).map_err(|flaw| flaw.in_file(&path))
+        })
+    }
+
+    pub fn shapes(&self, name: &str) -> Result<Axis<Shape>, String> {
+        once(&self.shapes, name, || shapes::read(&self.path.join(name)))
+    }
+}

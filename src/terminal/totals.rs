@@ -1,0 +1,97 @@
+//! For jobs with a list of shapes: each backend's time for all the calls, and where it goes.
+
+use std::fmt;
+
+use super::{Table, count, particulars, problem_name, words};
+use crate::gemm::rounded;
+use crate::job::Shape;
+use crate::results::Row;
+use crate::schedule::{Slot, Sweep};
+
+/// Shapes that are named for each workload.
+const COSTLIEST: usize = 5;
+
+#[derive(Default)]
+struct Total {
+    backend: String,
+    ms: f64,
+    timed: usize,
+    shapes: usize,
+    /// Milliseconds of all calls, and the shape's row; the largest first.
+    costliest: Vec<(f64, Row)>,
+}
+
+/// For each workload, its backends. A workload is a job's list under one value of each axis that the list leaves to the job.
+#[derive(Default)]
+pub struct Totals(Vec<(String, Vec<Total>)>);
+
+fn entry<T>(items: &mut Vec<T>, is_it: impl Fn(&T) -> bool, new: impl FnOnce() -> T) -> &mut T {
+    // Rows come job by job, so what is looked for is near the end.
+    let at = items.iter().rposition(is_it).unwrap_or_else(|| {
+        items.push(new());
+        items.len() - 1
+    });
+    &mut items[at]
+}
+
+impl Totals {
+    pub fn add(&mut self, sweep: &Sweep, slot: Slot, row: &Row) {
+        let Some(shapes) = sweep.plan.jobs[sweep.plan.points[slot.point].job].axes.sizes.table() else { return };
+        let is_listed = |has: fn(&Shape) -> bool| shapes.iter().take(1000).any(has);
+        let mut form = row.clone();
+        form.batch = if is_listed(|shape| shape.batch.is_some()) { 1 } else { form.batch };
+        form.transpose = if is_listed(|shape| shape.transpose.is_some()) { "nn".into() } else { form.transpose };
+        let workload = match is_listed(|shape| shape.precision.is_some()) {
+            true => {
+                form.output.clear();
+                form.input.0 = if form.input.0 == "integers -128..127" { "normal".into() } else { form.input.0 };
+                words([&row.job.0, &particulars(&Row { precision: String::new(), ..form })])
+            }
+            false => words([&row.job.0, &row.precision, &particulars(&form)]),
+        };
+        // The tile that was asked for: a backend's own choice changes with the shape.
+        let variant = sweep.variant(slot.point);
+        let tile = variant.tile.map(|tile| format!("tile {tile}")).unwrap_or_default();
+        let model = if slot.pool > 0 && sweep.pools.len() > 2 { format!("on {}", row.device.0) } else { String::new() };
+        let backend = words([&variant.backend, &tile, &row.params.0, &model]);
+        let (_, totals) = entry(&mut self.0, |it| it.0 == workload, || (workload.clone(), Vec::new()));
+        let total =
+            entry(totals, |it| it.backend == backend, || Total { backend: backend.clone(), ..Total::default() });
+        total.shapes += 1;
+        if let Some(ms) = row.time_ms.map(|time| time.0 * row.calls as f64) {
+            (total.ms, total.timed) = (total.ms + ms, total.timed + 1);
+            total.costliest.insert(total.costliest.partition_point(|other| other.0 >= ms), (ms, row.clone()));
+            total.costliest.truncate(COSTLIEST);
+        }
+    }
+}
+
+impl fmt::Display for Totals {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (workload, totals) in &self.0 {
+            let mut totals: Vec<&Total> = totals.iter().filter(|total| total.timed > 0).collect();
+            // A total that lacks shapes is not faster for it.
+            totals.sort_by(|a, b| b.timed.cmp(&a.timed).then(a.ms.total_cmp(&b.ms)));
+            let Some(best) = totals.first() else { continue };
+            let mut table = Table::new(&[&format!("{workload}: all calls"), ">total ms", ""]);
+            for total in &totals {
+                let shapes = count(total.shapes, "shape");
+                let note =
+                    if total.timed == total.shapes { shapes } else { format!("only {} of {shapes}", total.timed) };
+                table.push([total.backend.clone(), rounded(total.ms, 4), note]);
+            }
+            let mut costliest =
+                Table::new(&[&format!("costliest for {}", best.backend), ">calls", ">total ms", ">share"]);
+            for (ms, row) in &best.costliest {
+                costliest.push([
+                    problem_name(row),
+                    row.calls.to_string(),
+                    rounded(*ms, 4),
+                    format!("{:.0}%", 100.0 * ms / best.ms),
+                ]);
+            }
+            writeln!(f, "{table}\n{costliest}")?;
+        }
+        Ok(())
+    }
+}
