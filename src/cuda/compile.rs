@@ -139,8 +139,8 @@ fn kernel(source: &Source, text: &str, target: &Target) -> Result<Compiled, Trou
     headers.retain(|(name, _)| !source.folders.iter().any(|folder| folder.join(name).is_file()));
     headers.push(("runner_standard.h", sources::text("user/standard.h")));
     let folders = source.folders.iter().chain(&target.headers).map(|folder| format!("-I{}", folder.display()));
-    // Without the last option NVRTC would look in the working folder before the source's own.
-    let options = ["-default-device", "--ptxas-options=-v", "--no-source-include"]
+
+    let options = ["-default-device", "--ptxas-options=-v"]
         .map(String::from)
         .into_iter()
         .chain(folders)
@@ -148,7 +148,9 @@ fn kernel(source: &Source, text: &str, target: &Target) -> Result<Compiled, Trou
     // nvcc brings these along with the C library.
     let prefixed =
         format!("typedef unsigned uint; typedef unsigned short ushort; typedef unsigned long ulong;\n{text}");
-    let program = Program { name: "runner's prelude", text: &prefixed, headers, options: options.collect() };
+    // NVRTC looks for quoted headers in the folder of the program's name before any other.
+    let name = source.folders[0].join("runner's prelude");
+    let program = Program { name: &name.to_string_lossy(), text: &prefixed, headers, options: options.collect() };
     let log = match nvrtc::compile(&program, target) {
         Err(Trouble::Compile(log)) if !log.contains(TOO_MUCH_SHARED) => log,
         other => return other,

@@ -3,8 +3,6 @@
 use super::{Flaw, Values, number, quoted};
 use crate::gemm::{Bytes, Value};
 
-pub const BANNER: &str = "%%MatrixMarket";
-
 #[derive(Clone, Copy, PartialEq)]
 enum Symmetry {
     General,
@@ -22,7 +20,9 @@ struct Banner {
 
 fn banner(line: &str) -> Option<Banner> {
     let line = line.to_lowercase();
-    let [_, "matrix", format, field, symmetry] = line.split_whitespace().collect::<Vec<_>>()[..] else { return None };
+    let ["%%matrixmarket", "matrix", format, field, symmetry] = line.split_whitespace().collect::<Vec<_>>()[..] else {
+        return None;
+    };
     let is_coordinate = format == "coordinate";
     let parts = match field {
         "pattern" if is_coordinate => 0,

@@ -1,6 +1,7 @@
 //! Matrices, tables and pictures in files.
 
 mod delimited;
+mod frame;
 mod market;
 pub mod npy;
 mod number;
@@ -79,8 +80,10 @@ pub fn text(bytes: &[u8]) -> Result<Cow<'_, str>, Flaw> {
 }
 
 /// The parts of a matrix, row by row. `imaginary` is empty or as long as `real`.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Debug, Default)]
 struct Values {
+    /// What was left out of a table, for the log.
+    note: String,
     shape: [usize; 3],
     real: Vec<f64>,
     imaginary: Vec<f64>,
@@ -100,35 +103,34 @@ impl Values {
             ));
         }
         let count = shape.iter().product();
-        Ok(Self { shape, real: vec![0.0; count], imaginary: vec![0.0; if is_complex { count } else { 0 }] })
+        Ok(Self {
+            note: String::new(),
+            shape,
+            real: vec![0.0; count],
+            imaginary: vec![0.0; if is_complex { count } else { 0 }],
+        })
     }
 }
 
-fn parse(bytes: &[u8], is_npy: bool, room: Bytes) -> Result<Values, Flaw> {
+fn parse(bytes: &[u8], extension: &str, room: Bytes) -> Result<Values, Flaw> {
     if bytes.starts_with(npy::MAGIC) {
         return npy::read(bytes, room);
     }
     let text = text(bytes)?;
-    match text.trim_start().get(..market::BANNER.len()) {
-        _ if is_npy => {
-            Err(Flaw::new("the file does not begin as a .npy file does. Save it with numpy.save, or rename it"))
-        }
-        Some(start) if start.eq_ignore_ascii_case(market::BANNER) => market::read(&text, room),
+    // With a damaged banner, a list of coordinates must not read as a matrix of three columns.
+    let start: String = text.trim_start().chars().take(20).filter(|&c| c != '%' && c != ' ').collect();
+    match extension {
+        "npy" => Err(Flaw::new("the file does not begin as a .npy file does. Save it with numpy.save, or rename it")),
+        _ if extension == "mtx" || start.to_lowercase().starts_with("matrixmarket") => market::read(&text, room),
         _ => delimited::read(&Table::new(&text)),
     }
 }
 
 /// Reads .npy, Matrix Market or delimited text, as the content says. `room` limits the file and the matrix.
 pub fn read_matrix(path: &Path, name: &str, room: Bytes) -> Result<Matrix, Flaw> {
-    let (bytes, has_extension) =
-        (read(path, room)?, |wanted| path.extension().is_some_and(|it| it.eq_ignore_ascii_case(wanted)));
-    // Without its banner, a list of coordinates would read as a matrix of three columns.
-    if has_extension("mtx") && !text(&bytes)?.trim_start().starts_with("%%") {
-        return Err(Flaw::at(
-            1,
-            "the banner is missing. Begin with a line like `%%MatrixMarket matrix coordinate real general`",
-        ));
-    }
-    let Values { shape, real, imaginary } = parse(&bytes, has_extension("npy"), room)?;
-    Ok(Matrix::new(name, shape, real, imaginary))
+    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let Values { note, shape, real, imaginary } = parse(&read(path, room)?, &extension, room)?;
+    let matrix = Matrix::new(name, shape, real, imaginary);
+    tracing::info!("read {}{note}", matrix.with_shape());
+    Ok(matrix)
 }

@@ -12,6 +12,9 @@ pub fn parse(text: &str) -> Option<Value> {
     if let Some(real) = real(text) {
         return Some(real.into());
     }
+    if let Some(truth) = ["false", "true"].iter().position(|word| text.eq_ignore_ascii_case(word)) {
+        return Some((truth as f64).into());
+    }
     let text = text.strip_prefix('(').and_then(|inner| inner.strip_suffix(')')).map_or(text, str::trim);
     let text =
         text.strip_suffix("im").or(text.strip_suffix(['i', 'j', 'I', 'J']))?.replace('−', "-").replace("+-", "-");

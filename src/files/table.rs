@@ -17,22 +17,27 @@ pub struct Table<'a> {
 /// A line that is not blank.
 pub struct Line<'a> {
     pub number: usize,
-    /// Trimmed, and without the empty ones at the end.
+    /// Trimmed, and without the empty ones at the end. None at all if the line has only delimiters.
     pub cells: &'a [&'a str],
+    /// The count of cells with those at the end.
+    pub width: usize,
     /// A comment comes without its mark: NumPy writes headers that way.
     pub is_comment: bool,
+    pub has_quotes: bool,
 }
 
-/// What follows the mark of a comment. A spreadsheet's error value is none.
+/// What follows the mark of a comment. A spreadsheet's error value, such as `#N/A` or `#REF!`, is none.
 fn comment(line: &str) -> Option<&str> {
-    let is_error = ["#N/A", "#DIV/", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!", "#NV"]
-        .iter()
-        .any(|error| line.starts_with(error));
+    let (cell, has_more) = line.split_once([',', ';', '\t']).map_or((line, false), |(cell, _)| (cell, true));
+    let is_word = !cell.contains(|c: char| c == ' ' || c.is_lowercase());
+    let is_error = line.starts_with("#N/A")
+        || is_word && (cell.ends_with(['!', '?']) || has_more && (cell == "#NV" || cell.ends_with("##")));
     ["#", "%", "//"].iter().find_map(|mark| line.strip_prefix(mark)).filter(|_| !is_error)
 }
 
 /// The delimiter that a line by itself suggests.
 fn vote(line: &str) -> Option<u8> {
+    let line = without_remark(line);
     let unquoted: String = line.split('"').step_by(2).collect::<Vec<_>>().join("x");
     let words = || unquoted.split_whitespace();
     // `1,5 2,5` is two numbers.
@@ -51,11 +56,16 @@ impl<'a> Table<'a> {
         if let Some(&[delimiter]) = text.lines().next().and_then(|line| line.strip_prefix("sep=")).map(str::as_bytes) {
             return Self { text: &text[5..], delimiter: Some(delimiter) };
         }
+        // A line of one word says nothing of the delimiter, and one without digits is heard only if no other is.
         let lines = text
             .lines()
             .map(str::trim)
-            .filter(|line| line.contains(|c: char| c.is_ascii_digit()) && comment(line).is_none());
-        let votes: Vec<_> = lines.take(SAMPLE).map(vote).collect();
+            .filter(|line| comment(line).is_none() && line.contains([',', ';', '|', '\t', ' ']));
+        let (mut votes, mut others) = (Vec::new(), Vec::new());
+        for line in lines.take(SAMPLE) {
+            if line.contains(|c: char| c.is_ascii_digit()) { &mut votes } else { &mut others }.push(vote(line));
+        }
+        let votes = if votes.is_empty() { others } else { votes };
         // Of equals the last wins, since titles come first.
         let count = |candidate: &&Option<u8>| votes.iter().filter(|vote| vote == candidate).count();
         Self { text, delimiter: votes.iter().max_by_key(count).copied().flatten() }
@@ -63,47 +73,57 @@ impl<'a> Table<'a> {
 
     /// Hands each line to `visit`, until it breaks off or fails.
     pub fn read(&self, mut visit: impl FnMut(Line) -> Result<ControlFlow<()>, Flaw>) -> Result<(), Flaw> {
-        let mut lines = (1..).zip(self.text.lines());
-        while let Some((number, line)) = lines.next() {
-            let (line, is_comment) = comment(line.trim_start()).map_or((line, false), |rest| (rest, true));
-            let (mut joined, record);
-            let mut cells: Vec<&str> = match self.delimiter {
-                _ if line.contains('"') && !is_comment => {
-                    joined = line.to_owned();
-                    let mut is_open = self.opens_quote(line);
-                    while is_open {
-                        let (_, more) = lines
-                            .next()
-                            .ok_or_else(|| Flaw::at(number, "a quote is never closed. Close it, or remove it"))?;
-                        joined.extend([" ", more]);
-                        is_open = more.matches('"').count() % 2 == 0;
-                    }
-                    record = self.unquote(&joined);
-                    record.iter().map(str::trim).filter(|cell| self.delimiter.is_some() || !cell.is_empty()).collect()
+        let (mut rest, mut next_number, mut cells) = (self.text, 1, Vec::new());
+        while !rest.is_empty() {
+            let (number, line) = (next_number, rest.split('\n').next().unwrap_or(rest));
+            let (remark, has_quotes) = (comment(line.trim_start()), line.contains('"'));
+            let mut length = line.len();
+            cells.clear();
+            match (remark.unwrap_or(line), self.delimiter) {
+                _ if has_quotes && remark.is_none() => {
+                    length = self
+                        .split_quoted(rest, &mut cells)
+                        .ok_or_else(|| Flaw::at(number, "a quote is never closed. Close it, or remove it"))?;
+                    next_number += rest[..length].matches('\n').count();
                 }
-                Some(delimiter) => line.split(char::from(delimiter)).map(str::trim).collect(),
-                None => line.split_whitespace().collect(),
-            };
+                (text, Some(delimiter)) => {
+                    cells.extend(without_remark(text).split(char::from(delimiter)).map(str::trim))
+                }
+                (text, None) => cells.extend(without_remark(text).split_whitespace()),
+            }
+            (rest, next_number) = (rest.get(length + 1..).unwrap_or(""), next_number + 1);
+            let width = cells.len();
             cells.truncate(cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1));
-            if !cells.is_empty() && visit(Line { number, cells: &cells, is_comment })?.is_break() {
+            let line = Line { number, cells: &cells, width, is_comment: remark.is_some(), has_quotes };
+            if (!cells.is_empty() || width > 1 || has_quotes) && visit(line)?.is_break() {
                 break;
             }
         }
         Ok(())
     }
 
-    /// Whether a quoted cell goes on in the next line. A quote inside a cell, as in `5" disk`, opens nothing.
-    fn opens_quote(&self, line: &str) -> bool {
-        let starts_cell =
-            |at: usize| line[..at].bytes().next_back().is_none_or(|before| before == self.delimiter.unwrap_or(b' '));
-        line.matches('"').count() % 2 == 1 && line.match_indices('"').any(|(at, _)| starts_cell(at))
+    /// Splits the record that `text` begins with, and gives its length. A quoted cell may span lines.
+    /// Doubled quotes inside one stay as they are: no cell that is read for its meaning has any.
+    fn split_quoted(&self, text: &'a str, cells: &mut Vec<&'a str>) -> Option<usize> {
+        let (delimiter, mut rest) = (char::from(self.delimiter.unwrap_or(b' ')), text);
+        loop {
+            rest = rest.trim_start_matches(' ');
+            let mut closed = 0;
+            while rest[closed..].starts_with('"') {
+                closed += rest[closed + 1..].find('"')? + 2;
+            }
+            let end = rest[closed..].find([delimiter, '\n']).map_or(rest.len(), |at| closed + at);
+            let cell = rest[..end].trim();
+            cells.push(cell.strip_prefix('"').and_then(|cell| cell.strip_suffix('"')).map_or(cell, str::trim));
+            match rest[end..].strip_prefix(delimiter) {
+                Some(more) => rest = more,
+                None => return Some(text.len() - rest.len() + end),
+            }
+        }
     }
+}
 
-    fn unquote(&self, line: &str) -> csv::StringRecord {
-        let delimiter = char::from(self.delimiter.unwrap_or(b' '));
-        let line = line.replace(&format!("{delimiter} \""), &format!("{delimiter}\""));
-        let mut reader =
-            csv::ReaderBuilder::new().has_headers(false).delimiter(delimiter as u8).from_reader(line.as_bytes());
-        reader.records().next().and_then(Result::ok).unwrap_or_default()
-    }
+/// A line without a comment at its end.
+fn without_remark(line: &str) -> &str {
+    line.split_once(" # ").map_or(line, |(before, _)| before)
 }

@@ -4,12 +4,18 @@ use proptest::test_runner::{Config, RngSeed};
 use super::*;
 use crate::gemm::{Format, Storage, Value};
 
+impl PartialEq for Values {
+    fn eq(&self, other: &Self) -> bool {
+        (self.shape, &self.real, &self.imaginary) == (other.shape, &other.real, &other.imaginary)
+    }
+}
+
 fn read(bytes: impl AsRef<[u8]>) -> Result<Values, Flaw> {
-    parse(bytes.as_ref(), false, Bytes::mib(64))
+    parse(bytes.as_ref(), "", Bytes::mib(64))
 }
 
 fn real(rows: usize, real: &[f64]) -> Result<Values, Flaw> {
-    Ok(Values { shape: [1, rows, real.len() / rows], real: real.into(), imaginary: Vec::new() })
+    Ok(Values { shape: [1, rows, real.len() / rows], real: real.into(), ..Values::default() })
 }
 
 fn npy_file(descr: &str, is_fortran: bool, shape: &str, data: &[u8]) -> Vec<u8> {
@@ -39,6 +45,14 @@ fn text_as_people_save_it_reads_as_the_clean_file() {
         "0,1,2\n1.5,-2.0,3.0\n4.0,0.5,6.0",
         "\"V1\" \"V2\" \"V3\"\n\"1\" 1.5 -2 3\n\"2\" 4 0.5 6",
         "name,a,b,c\nfirst,1.5,-2,3\nsecond,4,0.5,6",
+        "1.5 -2 3 # first, of two\n4 0.5 6",
+        "Row major data\n1.5 -2 3\n4 0.5 6",
+        ",Unnamed: 0,a,b,c\n0,0,1.5,-2,3\n1,1,4,0.5,6",
+        "# id,a,b,c\n7,1.5,-2,3\n8,4,0.5,6",
+        ",2020,2021,2022\n0,1.5,-2,3\n1,4,0.5,6",
+        "gene,0,1,2\nx,1.5,-2.0,3.0\ny,4.0,0.5,6.0",
+        " 0 1 2\n0 1.5 -2 3\n1 4 0.5 6",
+        "\"a\nb\",\"c \"\"d\"\"\",e\n1.5,-2,3\n4,0.5,6",
         ",,1.5,-2,3\n,,4,0.5,6",
         "%%MatrixMarket matrix array real general\n% note\n2 3\n1.5\n4\n-2\n.5\n3\n6\n",
         "%%matrixmarket MATRIX coordinate real general\r\n2 3 7\r\n1 1 1\r\n1 1 .5\r\n1 2 -2\r\n1 3 3\r\n2 1 4\r\n2 2 .5\r\n2 3 6",
@@ -48,6 +62,7 @@ fn text_as_people_save_it_reads_as_the_clean_file() {
     let utf16: Vec<u8> = "\u{feff}1\t2\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
     assert_eq!(read(utf16), real(1, &[1.0, 2.0]));
     assert_eq!(read("0,1,2\n3,4,5"), real(2, &[0.0, 1.0, 2.0, 3.0, 4.0, 5.0]));
+    assert_eq!(read("a,b\nTrue,1.5\nFalse,2"), real(2, &[1.0, 1.5, 0.0, 2.0]));
     assert_eq!(read("0,1\n1,0"), real(2, &[0.0, 1.0, 1.0, 0.0]));
 }
 
@@ -73,6 +88,18 @@ fn bad_or_ambiguous_text_is_refused_with_its_line() {
     for (text, line, words) in [
         ("", 1, "no row of numbers"),
         ("1,2,3\n\n4,5\n6,7,8", 3, "has 2 values"),
+        ("1,2\n3", 2, "has 1 values"),
+        ("My test matrix\n1 5 6 7\n2 7 8 9", 2, "row numbers or values"),
+        ("NA,NA,3\n4,5,6", 1, "`NA`"),
+        ("NA,1.5\nNA,2.5", 1, "`NA`"),
+        ("1,2,x,4\n1,2,3\n4,5,6", 1, "`x`"),
+        (",,3\n4,5,6\n7,8,9", 1, "is empty"),
+        ("1,2\n,\n5,6", 2, "only empty cells"),
+        ("1,2\n#WERT!,4", 2, "`#WERT!`"),
+        ("a,b,c\n1,2,\n3,4,", 2, "column 3 is empty"),
+        ("0,1\n5,6\n7,8", 1, "column numbers or values"),
+        ("2020,2021\n0.1,0.2", 1, "column numbers or values"),
+        ("%Matrix Market matrix coordinate real general\n3 3 1\n1 1 5", 1, "banner"),
         ("1,2,x\n4,5,6", 1, "column 3 is `x`"),
         ("l.5,2,3\n4,5,6", 1, "column 1 is `l.5`"),
         (",2,3\n4,5,6", 1, "column 1 is empty"),
@@ -186,7 +213,7 @@ proptest! {
     fn what_is_written_reads_back((rows, cols, values) in matrices()) {
         let expected = Matrix::new("", [1, rows, cols], values.iter().map(|z| z.re).collect(), values.iter().map(|z| z.im).collect());
         for file in written(rows, cols, &values) {
-            let Values { shape, real, imaginary } = read(&file).unwrap();
+            let Values { shape, real, imaginary, .. } = read(&file).unwrap();
             prop_assert_eq!(&Matrix::new("", shape, real, imaginary), &expected, "{}", String::from_utf8_lossy(&file));
         }
     }

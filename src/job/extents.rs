@@ -1,6 +1,6 @@
 //! The sizes that input files give, held against each other and against the job's.
 
-use super::axes::{InputChoice, Sizes};
+use super::axes::{Axes, InputChoice, Shape, Sizes};
 use crate::gemm::{Distribution, Matrix, Op, Transpose};
 
 const NAMES: [&str; 4] = ["m", "n", "k", "batch"];
@@ -18,10 +18,14 @@ pub fn given<'a>(inputs: [Option<&'a Distribution>; 3], transpose: Transpose) ->
         for (axis, extent) in axes.into_iter().zip(extents).chain((batch > 1).then_some((3, batch))) {
             let (known, source) = *given[axis].get_or_insert((extent, matrix));
             if known != extent {
+                let cure = if std::ptr::eq(source, &**matrix) {
+                    "One name is both A and B: write `inputs: {a: FILE, b: FILE}`"
+                } else {
+                    "Check the files, their order and `transposes`"
+                };
                 let (first, second, name) = (source.with_shape(), matrix.with_shape(), NAMES[axis]);
                 return Err(format!(
-                    "{first} and {second} do not fit as {transpose}: {name} is {known} in one and {extent} in the other. \
-                     Check the files, their order and `transposes`"
+                    "{first} and {second} do not fit as {transpose}: {name} is {known} in one and {extent} in the other. {cure}"
                 ));
             }
         }
@@ -80,4 +84,22 @@ pub fn check(
             .find_map(|batch| mismatch([0, 0, 0, batch as usize], format!("the batch {batch}")))
     };
     by_size.or_else(by_batch).map_or(Ok(()), Err)
+}
+
+/// A table's column and several values on the same axis would leave unclear what adds up to one pass over the table.
+pub fn check_table(axes: &Axes) -> Result<(), String> {
+    fn varies<T: PartialEq>(mut values: impl Iterator<Item = T>) -> bool {
+        values.next().is_some_and(|first| values.any(|value| value != first))
+    }
+    let has = |cell: fn(&Shape) -> bool| axes.sizes.table().is_some_and(|shapes| shapes.iter().any(cell));
+    let clashes = [
+        ("precisions", varies(axes.precisions.iter()) && has(|shape| shape.precision.is_some())),
+        ("outputs", varies(axes.outputs.iter()) && has(|shape| shape.precision.is_some())),
+        ("transposes", varies(axes.transposes.iter()) && has(|shape| shape.transpose.is_some())),
+        ("batches", varies(axes.batches.values()) && has(|shape| shape.batch.is_some())),
+    ];
+    let clash = clashes.into_iter().find(|clash| clash.1);
+    clash.map_or(Ok(()), |(axis, _)| {
+        Err(format!("the job sweeps several {axis}, but its table of shapes sets them. Give one, or drop the column"))
+    })
 }

@@ -65,7 +65,9 @@ fn check_files(Job { axes, .. }: &Job, node: &Node, fields: &[Field]) -> Result<
         axes.inputs.iter().flat_map(|inputs| axes.transposes.iter().map(move |&transpose| (inputs, transpose)));
     let checked = cases
         .try_for_each(|(inputs, transpose)| extents::check(inputs, transpose, &axes.sizes, &mut axes.batches.values()));
-    checked.map_err(|message| find(fields, "inputs").map_or(node, |field| field.key).fault(message))
+    checked
+        .and_then(|()| extents::check_table(axes))
+        .map_err(|message| find(fields, "inputs").map_or(node, |field| field.key).fault(message))
 }
 
 fn stated_name(fields: &[Field]) -> Result<Option<String>, Fault> {

@@ -17,12 +17,12 @@ const COLUMNS: [&[&str]; 9] = [
     &["m"],
     &["n"],
     &["k"],
-    &["batch", "batches", "batchcount", "batchsize", "b"],
+    &["batch", "batches", "batchcount", "batchsize", "bs", "b"],
     &["transpose", "transposes", "trans", "ops"],
     &["transa", "transposea", "atrans", "atranspose", "atransposed", "ta", "at", "opa"],
     &["transb", "transposeb", "btrans", "btranspose", "btransposed", "tb", "bt", "opb"],
     &["precision", "dtype", "datatype"],
-    &["calls", "count", "ncalls", "numcalls", "callcount", "repeats", "occurrences"],
+    &["calls", "count", "ncalls", "numcalls", "callcount", "ofcalls", "numberofcalls", "repeats", "occurrences"],
 ];
 
 /// Where each of `COLUMNS` is, and how many cells the header has.
@@ -56,23 +56,22 @@ fn op(text: &str) -> Result<Op, String> {
     }
 }
 
-fn shape(Header(places, width): &Header, cells: &[&str]) -> Result<Shape, String> {
-    if cells.len() > *width {
-        return Err(format!(
-            "this row has {} cells, and the header {width}. Remove thousands separators, or quote text with commas",
-            cells.len()
-        ));
+/// Spreadsheets, pandas and NumPy write whole numbers with decimals. `1.000` may be a thousand, and stays.
+fn whole(what: &str, text: &str, most: u64) -> Result<u64, String> {
+    let in_full = text.parse::<f64>().ok().filter(|_| text.contains(['e', 'E'])).map(|number| number.to_string());
+    let bare = [",0", ",00", ".00"].iter().find_map(|zero| text.strip_suffix(zero));
+    numbers::whole(what, in_full.as_deref().or(bare).unwrap_or(text), 1..=most)
+}
+
+fn shape(Header(places, width): &Header, line: &Line) -> Result<Shape, String> {
+    let cells = line.cells;
+    // A cell too many or too few would shift the others.
+    if cells.len() > *width || line.width < *width {
+        let cure = "Fill it up, remove thousands separators, or quote text that has the delimiter in it";
+        return Err(format!("this row has {} cells, and the header {width}. {cure}", cells.len()));
     }
     let [m, n, k, batch, both, a, b, precision, calls] =
         places.map(|place| cells.get(place?).copied().filter(|cell| !cell.is_empty()));
-    // Spreadsheets and pandas add a zero decimal to whole numbers.
-    let whole = |what, text: &str, most: u64| {
-        numbers::whole(
-            what,
-            [",0", ",00", ".00"].iter().find_map(|zero| text.strip_suffix(zero)).unwrap_or(text),
-            1..=most,
-        )
-    };
     let extent = |what, cell: Option<&str>| {
         whole(what, cell.ok_or(format!("this row has no {what}. Fill it in, or remove the row"))?, Size::LIMIT as u64)
             .map(|it| it as usize)
@@ -90,15 +89,26 @@ fn shape(Header(places, width): &Header, cells: &[&str]) -> Result<Shape, String
 /// Each shape once, with the calls of its repeats.
 pub fn parse(text: &str) -> Result<Axis<Shape>, Flaw> {
     let (mut columns, mut shapes, mut places) = (None, Vec::<Shape>::new(), HashMap::new());
-    let mut first_line = None;
-    Table::new(text).read(|Line { number, cells, is_comment }| {
+    let (mut first_line, mut has_real_header) = (None, false);
+    Table::new(text).read(|line| {
+        let Line { number, cells, is_comment, .. } = line;
         let flaw = |message| Flaw::at(number, message);
+        let is_total =
+            || cells.iter().any(|cell| ["total", "totals", "sum"].iter().any(|word| cell.eq_ignore_ascii_case(word)));
         first_line.get_or_insert(number);
         // A header further down is that of a second table, joined to the first.
-        if let Some(found) = header(cells).filter(|_| !is_comment || shapes.is_empty()) {
-            columns = Some(found.map_err(flaw)?);
-        } else if let Some(columns) = columns.as_ref().filter(|_| !is_comment) {
-            let shape = shape(columns, cells).map_err(flaw)?;
+        if let Some(found) = header(cells).filter(|_| !is_comment || shapes.is_empty() && !has_real_header) {
+            let found = found.map_err(flaw)?;
+            let ignored: Vec<String> = (0..cells.len())
+                .filter(|&i| !found.0.contains(&Some(i)) && !cells[i].is_empty())
+                .map(|i| quoted(cells[i]))
+                .collect();
+            if !ignored.is_empty() && columns.is_none() {
+                tracing::info!("columns that the list of shapes does not use: {}", ignored.join(", "));
+            }
+            (columns, has_real_header) = (Some(found), !is_comment);
+        } else if let Some(columns) = columns.as_ref().filter(|_| !is_comment && !cells.is_empty() && !is_total()) {
+            let shape = shape(columns, &line).map_err(flaw)?;
             let at = *places.entry(Shape { calls: 0, ..shape }).or_insert(shapes.len());
             match shapes.get_mut(at) {
                 Some(earlier) => earlier.calls = earlier.calls.saturating_add(shape.calls),
@@ -130,6 +140,7 @@ mod tests {
         for text in [
             "m,n,k,trans_a,trans_b,set\n1,2,3,0,0,x\n4,2,3,1,0,y\n1,2,3,0,0,z\n",
             "Shapes of model 7\n\nLayer;K;N;M;Transpose;Count\n\"q; k\";3;2;1;NN;2,0\nout;3;2;4;tn;\n;;;;;\n",
+            "x,m,n,k,ta,tb,calls\n# k,n,m\na,1e0,2.000e+00,3,n,n,2\nb,4,2,3,t,n,1\nTotal,5,4,6,,,3",
             "# m n k transA transB calls\n1 2 3 N N 2\n# note\n4 2 3 T N 1",
             ",M,N,K,A transposed,B transposed,num_calls\n0,1.0,2,3,False,False,2\n1,4,2,3,True,False,1",
         ] {
@@ -142,7 +153,9 @@ mod tests {
         for (text, line, words) in [
             ("1,2,3\n", 1, "no header"),
             ("m,n,k\n", 1, "no rows"),
-            ("m,n,k\n1,2,3\n1,2", 3, "has no k"),
+            ("m,n,k\n1,2,3\n1,2,", 3, "has no k"),
+            ("m,n,k,calls\n1,2,3", 2, "has 3 cells"),
+            ("layer name m n k calls\nq 8 16 32 4", 2, "has 5 cells"),
             ("m,n,k\n1,024,2,3", 2, "has 4 cells"),
             ("m;n;k\n1.024;2;3", 2, "not a whole number"),
             ("m,n,k\n0,2,3", 2, "out of range"),

@@ -1,10 +1,11 @@
 //! For jobs with a list of shapes: each backend's time for all the calls, and where it goes.
 
+use std::collections::HashMap;
 use std::fmt;
 
 use super::{Table, count, particulars, problem_name, words};
 use crate::gemm::rounded;
-use crate::job::Shape;
+
 use crate::results::Row;
 use crate::schedule::{Slot, Sweep};
 
@@ -23,7 +24,11 @@ struct Total {
 
 /// For each workload, its backends. A workload is a job's list under one value of each axis that the list leaves to the job.
 #[derive(Default)]
-pub struct Totals(Vec<(String, Vec<Total>)>);
+pub struct Totals {
+    workloads: Vec<(String, Vec<Total>)>,
+    /// For each job, whether its list sets the batch, the transposes and the precision.
+    columns: HashMap<usize, [bool; 3]>,
+}
 
 fn entry<T>(items: &mut Vec<T>, is_it: impl Fn(&T) -> bool, new: impl FnOnce() -> T) -> &mut T {
     // Rows come job by job, so what is looked for is near the end.
@@ -37,11 +42,15 @@ fn entry<T>(items: &mut Vec<T>, is_it: impl Fn(&T) -> bool, new: impl FnOnce() -
 impl Totals {
     pub fn add(&mut self, sweep: &Sweep, slot: Slot, row: &Row) {
         let Some(shapes) = sweep.plan.jobs[sweep.plan.points[slot.point].job].axes.sizes.table() else { return };
-        let is_listed = |has: fn(&Shape) -> bool| shapes.iter().take(1000).any(has);
+        let job = sweep.plan.points[slot.point].job;
+        let [batch, transpose, precision] = *self.columns.entry(job).or_insert_with(|| {
+            let cells = shapes.iter().map(|it| [it.batch.is_some(), it.transpose.is_some(), it.precision.is_some()]);
+            cells.fold([false; 3], |seen, row| std::array::from_fn(|i| seen[i] || row[i]))
+        });
         let mut form = row.clone();
-        form.batch = if is_listed(|shape| shape.batch.is_some()) { 1 } else { form.batch };
-        form.transpose = if is_listed(|shape| shape.transpose.is_some()) { "nn".into() } else { form.transpose };
-        let workload = match is_listed(|shape| shape.precision.is_some()) {
+        form.batch = if batch { 1 } else { form.batch };
+        form.transpose = if transpose { "nn".into() } else { form.transpose };
+        let workload = match precision {
             true => {
                 form.output.clear();
                 form.input.0 = if form.input.0 == "integers -128..127" { "normal".into() } else { form.input.0 };
@@ -54,7 +63,7 @@ impl Totals {
         let tile = variant.tile.map(|tile| format!("tile {tile}")).unwrap_or_default();
         let model = if slot.pool > 0 && sweep.pools.len() > 2 { format!("on {}", row.device.0) } else { String::new() };
         let backend = words([&variant.backend, &tile, &row.params.0, &model]);
-        let (_, totals) = entry(&mut self.0, |it| it.0 == workload, || (workload.clone(), Vec::new()));
+        let (_, totals) = entry(&mut self.workloads, |it| it.0 == workload, || (workload.clone(), Vec::new()));
         let total =
             entry(totals, |it| it.backend == backend, || Total { backend: backend.clone(), ..Total::default() });
         total.shapes += 1;
@@ -68,7 +77,7 @@ impl Totals {
 
 impl fmt::Display for Totals {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (workload, totals) in &self.0 {
+        for (workload, totals) in &self.workloads {
             let mut totals: Vec<&Total> = totals.iter().filter(|total| total.timed > 0).collect();
             // A total that lacks shapes is not faster for it.
             totals.sort_by(|a, b| b.timed.cmp(&a.timed).then(a.ms.total_cmp(&b.ms)));

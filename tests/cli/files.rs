@@ -60,6 +60,7 @@ fn the_job_gives_the_extents_that_no_file_does() {
 #[test]
 fn a_mismatch_or_a_bad_file_is_refused_before_anything_runs() {
     let sandbox = with_files();
+    sandbox.write("s.csv", "m,n,k,batch\n1,1,1,1\n");
     sandbox.write("ragged.csv", "1,2\n3\n");
     for (keys, words) in [
         ("inputs: {a: a.csv, b: b.csv}\ntransposes: nt", "a.csv (2 x 3) and b.csv (3 x 2) do not fit as nt"),
@@ -67,6 +68,7 @@ fn a_mismatch_or_a_bad_file_is_refused_before_anything_runs() {
         ("inputs: {a: a.csv}", "no file gives n"),
         ("inputs: ragged.csv", "ragged.csv:2: this row has 1 values"),
         ("inputs: gone.npy", "gone.npy: No such file"),
+        ("shapes_from: s.csv\nbatch: [1, 2]", "several batches"),
         ("shapes_from: a.csv", "a.csv:1: no header"),
     ] {
         let run = sandbox.run_job(&format!("{keys}\nbackend: cpu-simd"), &[]).exits(2);

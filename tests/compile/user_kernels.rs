@@ -3,7 +3,7 @@
 use crate::common::{Run, cases};
 
 fn dry_run(job: &str) -> Run {
-    cases::sandbox().env("CUDA_VISIBLE_DEVICES", "").run(&[job, "--dry-run"])
+    cases::sandbox().env("CUDA_VISIBLE_DEVICES", "").run(&[job, "--dry-run", "-v"])
 }
 
 fn dry_run_kernel(source: &str, keys: &str, job: &str) -> Run {
@@ -23,7 +23,9 @@ fn kernels_of_every_precision_compile_without_a_gpu() {
 #[test]
 #[ignore = "needs NVRTC and nvcc"]
 fn files_with_host_headers_a_main_or_a_launcher_compile() {
-    assert_eq!(dry_run("wild/wild.yaml").exits(0).stdout.matches("it compiles").count(), 11);
+    let run = dry_run("wild/wild.yaml").exits(0);
+    assert_eq!(run.stdout.matches("it compiles").count(), 11);
+    assert_eq!(run.stderr.matches("with NVRTC").count(), 2, "host headers alone do not need nvcc{run}");
 }
 
 #[test]

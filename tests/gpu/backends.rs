@@ -92,19 +92,19 @@ fn what_does_not_fit_is_skipped_with_the_numbers() {
 #[ignore = "needs a GPU and compute-sanitizer"]
 fn the_sanitizer_finds_nothing_in_the_projects_kernels() {
     let sandbox = Sandbox::new();
-    sandbox.write(JOB, EDGES);
-    let options = [only("backend", &OWN), only("layout", &["row"])].concat();
-    // Watching every shared access is slow. The support kernels have no shared memory.
-    let fewer =
-        [only("precision", &["f32"]), only("job", &["sizes", "tiles"]), only("transpose", &["nn", "tt"])].concat();
-    for (tool, kernels, points) in
-        [("memcheck", ".", only("precision", &["f32", "cf32", "f16"])), ("racecheck", "tiled|simt", fewer)]
-    {
+    let options =
+        [only("backend", &OWN), only("layout", &["row"]), only("precision", &["f32", "cf32", "f16"])].concat();
+    // Watching every shared access is slow, so racecheck gets few blocks, with several steps of k each.
+    let races = "{sizes: [1x2x3, 67x35x70, 132x68x40], precisions: [f32, cf32, f16], transposes: [nn, tt], timeout: 1min,
+                  timing: {samples: 1, warmup: 0, cache: hot},
+                  backends: [cuda-naive, {name: cuda-tiled, tiles: [7, 16]}, {name: cuda-simt, tiles: [8, 32x32x16, 128x128x8, 256x128x8]}]}";
+    for (tool, job, kernels) in [("racecheck", races, "tiled|simt"), ("memcheck", EDGES, ".")] {
+        sandbox.write(JOB, job);
         let output = Command::new("compute-sanitizer")
             .args(["--tool", tool, "--target-processes", "all", "--error-exitcode", "99"])
             .args(["--kernel-name", &format!("regex={kernels}")])
             .args([binary(), sandbox.path(JOB), "--out".into(), sandbox.path(OUT), "--force".into(), "-q".into()])
-            .args(options.iter().chain(&points))
+            .args(&options)
             .env("RUNNER_CACHE_DIR", sandbox.path("cache"))
             .output()
             .unwrap();
