@@ -3,7 +3,7 @@
 name: edges
 
 defaults:
-  backends: [cpu-tiled, cpu-simd, cuda-naive, cuda-tiled, cuda-simt, cublas]
+  backends: [cpu-tiled, cpu-simd, cuda-naive, cuda-tiled, cuda-simt, cuda-wgmma, cublas]
   timing: {warmup: 0, samples: 1, cache: hot}
 
 jobs:
@@ -38,3 +38,10 @@ jobs:
     backends:
       - {name: cuda-tiled, tiles: [1, 7, 8x64x5]}
       - {name: cuda-simt, tiles: [8, 64x64x16, 128x128x8, 128x256x8, 256x128x8]}
+
+  - name: tensor-tiles
+    sizes: [129x257x300, 2320x2328x136]
+    precisions: [bf16, tf32, e5m2, i8]
+    layouts: row
+    transposes: [nn, tt]
+    backends: {name: cuda-wgmma, tiles: [64, 128], params: {STAGES: 2, CLUSTER: [1, 2]}}

@@ -8,6 +8,8 @@ mod cublas;
 mod cuda_naive;
 mod cuda_simt;
 mod cuda_tiled;
+mod cuda_wgmma;
+mod repack;
 mod tiled_launch;
 mod user;
 mod user_arguments;
@@ -133,6 +135,7 @@ impl Registry {
             Arc::new(cuda_naive::CudaNaive),
             Arc::new(cuda_tiled::CudaTiled),
             Arc::new(cuda_simt::CudaSimt),
+            Arc::new(cuda_wgmma::CudaWgmma),
             Arc::new(cublas::Cublas),
             #[cfg(feature = "simulation")]
             Arc::new(crate::simulation::Simulated),

@@ -23,6 +23,7 @@ mod signature;
 mod sources;
 mod stopwatch;
 mod stream;
+mod tensor_map;
 
 pub use build::{Binary, Build, Target, Unit};
 pub use cache::Cache;
@@ -30,11 +31,13 @@ pub use compile::compile;
 pub use devices::{Survey, SurveyRequest, survey};
 pub use gpu_matrices::GpuMatrices;
 pub use launcher::Launcher;
+pub use memory::Buffer;
 pub use module::{Function, Launch, Module};
 pub use signature::{Parameter, Type};
 pub use sources::text as embedded;
 pub use stopwatch::Stopwatch;
 pub use stream::{Context, support_build};
+pub use tensor_map::TensorMap;
 
 /// An address in device memory.
 pub type Address = u64;

@@ -10,7 +10,11 @@ macro_rules! embed {
 const SOURCES: &[(&str, &str)] = &embed![
     "common/elements.cuh",
     "common/gemm.cuh",
+    "common/hopper.cuh",
+    "common/wgmma.cuh",
     "naive.cu",
+    "repack.cu",
+    "wgmma.cu",
     "simt.cu",
     "support.cu",
     "tiled.cu",

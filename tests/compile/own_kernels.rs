@@ -35,7 +35,8 @@ fn every_kernel_compiles_in_every_precision_and_default_tile() {
             .iter()
             .filter_map(|build| if let Unit::Own(name) = &build.unit { Some(name.as_str()) } else { None })
             .collect();
-        assert_eq!(sources, HashSet::from(["naive.cu", "simt.cu", "support.cu", "tiled.cu"]));
+        let expected = ["naive.cu", "simt.cu", "support.cu", "tiled.cu", "repack.cu", "wgmma.cu"];
+        assert_eq!(sources, expected[..if capability == 90 { 6 } else { 4 }].iter().copied().collect());
         let target = Target::new(capability, &libraries).expect("NVRTC");
         builds.par_iter().for_each(|build: &Build| {
             let binary = compile(build, &target).unwrap_or_else(|trouble| panic!("{build:?}: {trouble}"));
