@@ -3,7 +3,7 @@
 name: edges
 
 defaults:
-  backends: [cpu-tiled, cpu-simd, cuda-naive, cuda-tiled, cuda-simt, cuda-wgmma, cublas]
+  backends: [cpu-tiled, cpu-simd, cuda-naive, cuda-tiled, cuda-simt, cuda-mma, cuda-wgmma, cublas]
   timing: {warmup: 0, samples: 1, cache: hot}
 
 jobs:
@@ -14,8 +14,8 @@ jobs:
     transposes: [nn, tn]
 
   - name: arrangements
-    sizes: [67x35x19, 144x80x48]
-    precisions: [f64, f32, f16, e4m3, i8, cf32]
+    sizes: [67x35x19, 144x80x48, 20x9x3000]
+    precisions: [f64, f32, f16, e4m3, i8, cf32, cf64]
     layouts: [row, col]
     transposes: [nn, nt, tn, tt, cc]
     alpha: -2
@@ -41,7 +41,10 @@ jobs:
 
   - name: tensor-tiles
     sizes: [129x257x300, 2320x2328x136]
-    precisions: [bf16, tf32, e5m2, i8]
+    precisions: [bf16, tf32, e5m2, i8, f64, cf64]
     layouts: row
     transposes: [nn, tt]
-    backends: {name: cuda-wgmma, tiles: [64, 128], params: {STAGES: 2, CLUSTER: [1, 2]}}
+    backends:
+      - cuda-auto
+      - {name: cuda-mma, tiles: [64, 128], params: {STAGES: 2}}
+      - {name: cuda-wgmma, tiles: [64, 128], params: {STAGES: 2, CLUSTER: [1, 2]}}

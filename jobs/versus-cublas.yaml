@@ -1,11 +1,14 @@
-# The project's kernels against cuBLAS, as in docs/figures.md. cuda-wgmma needs a Hopper GPU.
+# The project's kernels against cuBLAS, as in docs/figures.md.
 name: versus-cublas
 
 defaults:
   layouts: col
-  backends: [cublas, cuda-wgmma]
+  backends: [cublas, cuda-auto]
 
 jobs:
   - {name: 16-bit, sizes: [2048, 4096, 8192, 4097, 5001], precisions: [bf16, f16]}
   - {name: tf32, sizes: [4096, 8192, 4097, 5001], precisions: tf32}
   - {name: 8-bit, sizes: [4096, 8192, 4097, 5001], precisions: [e4m3, i8], transposes: tn}
+  - {name: 32-and-64-bit, sizes: 4096, precisions: [f32, cf32, f64, cf64]}
+  - {name: skinny-and-deep, sizes: [8192x16x8192, 256x256x65536], precisions: f16}
+  - {name: mma, sizes: 4096, precisions: bf16, backends: [cublas, cuda-mma]}

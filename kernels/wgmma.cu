@@ -27,23 +27,31 @@ struct Gemm {
   int m, n, k, batch;
   Sum alpha, beta;
   // Whether C has a tensor map: its lines must be whole 16-byte words.
-  i64 has_map;
+  int has_map;
+  // Terms in each part of k. With several parts, each has a whole batch of its own in C.
+  int depth;
 };
 
 // The tiles of this block, one after another. Bands of 2048 rows are walked column by column.
 struct Schedule {
   static constexpr u32 BAND = 2048 / (BM * CLUSTER);
   u32 down, across, count, next = blockIdx.x / CLUSTER;
-  int batch, row, col;
+  int batch, row, col, first_term, terms;
+  // Its matrix in C.
+  int result;
+  const Gemm &p;
 
   __device__ Schedule(const Gemm &p)
-      : down((p.m - 1) / (BM * CLUSTER) + 1), across((p.n - 1) / BN + 1), count(down * across * p.batch) {}
+      : down((p.m - 1) / (BM * CLUSTER) + 1), across((p.n - 1) / BN + 1), count(down * across * p.batch * ((p.k - 1) / p.depth + 1)), p(p) {}
 
   __device__ bool advance() {
     if (next >= count) return false;
     const u32 tile = next % (down * across), top = tile / (BAND * across) * BAND;
     const u32 height = min(BAND, down - top), within = tile - top * across;
-    batch = next / (down * across);
+    result = next / (down * across);
+    batch = result % p.batch;
+    first_term = result / p.batch * p.depth;
+    terms = min(p.depth, p.k - first_term);
     row = ((top + within % height) * CLUSTER + cluster_rank()) * BM;
     col = within / height * BN;
     next += gridDim.x / CLUSTER;
@@ -72,7 +80,7 @@ __device__ void load_slab(u32 to, const TensorMap &map, int batch, int vector, i
 
 __device__ void produce(const Gemm &p, const TensorMap &a, const TensorMap &b, Ring ring) {
   for (Schedule tile(p); tile.advance();)
-    for (int term = 0; term < p.k; term += BK, ring.advance()) {
+    for (int term = tile.first_term; term < tile.first_term + tile.terms; term += BK, ring.advance()) {
       barrier_wait(ring.free(), ring.parity ^ 1);
       barrier_expect(ring.full(), STAGE_BYTES);
 #pragma unroll
@@ -200,8 +208,8 @@ extern "C" __global__ void __cluster_dims__(CLUSTER, 1, 1) __launch_bounds__(THR
     u32 turn = 0;
     for (Schedule tile(p); tile.advance();) {
       Sum sums[BN / 2];
-      multiply(sums, p.k, warp / 4 * SLAB_BYTES, ring);
-      store(sums, p, c, tile.batch, tile.row + warp * STRIP_ROWS, tile.col, shared + RING_BYTES + warp * 2 * STRIP_BYTES, turn);
+      multiply(sums, tile.terms, warp / 4 * SLAB_BYTES, ring);
+      store(sums, p, c, tile.result, tile.row + warp * STRIP_ROWS, tile.col, shared + RING_BYTES + warp * 2 * STRIP_BYTES, turn);
     }
     wait_for_stores<0>();
   }

@@ -1,6 +1,8 @@
 // The element types and their arithmetic, with no toolkit header.
 #pragma once
 
+using i8 = signed char;
+using i32 = int;
 using i64 = long long;
 using f32 = float;
 using f64 = double;
@@ -26,6 +28,8 @@ template <class T, int N> struct alignas(N * sizeof(T)) Vector {
 
 // An element as the type that it is summed in.
 template <class T> __device__ inline T widen(T x) { return x; }
+
+__device__ inline i32 widen(i8 x) { return x; }
 
 __device__ inline f32 widen(f16 x) {
   f32 wide;
@@ -63,6 +67,8 @@ template <class Real> __device__ inline void add_product(Complex<Real> &sum, Com
 template <class Real> __device__ inline Real blend(Real alpha, Real x, Real beta, Real y) {
   return fma(alpha, x, beta * y);
 }
+
+__device__ inline i32 blend(i32 alpha, i32 x, i32 beta, i32 y) { return alpha * x + beta * y; }
 
 template <class Real> __device__ inline Complex<Real> blend(Real alpha, Complex<Real> x, Real beta, Complex<Real> y) {
   return {blend(alpha, x.re, beta, y.re), blend(alpha, x.im, beta, y.im)};

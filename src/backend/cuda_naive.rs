@@ -14,6 +14,14 @@ impl TiledBackend for CudaNaive {
     fn launch(_: Request) -> Result<TiledLaunch, String> {
         // A warp lies along a line of C, so its stores are neighbours.
         let tile = Tile::Block(8, 32, 1);
-        Ok(TiledLaunch { name: "naive", tile, block_tile: [8, 32], threads: 256, shared_bytes: 0, defines: vec![] })
+        Ok(TiledLaunch {
+            packed: [None; 2],
+            name: "naive",
+            tile,
+            block_tile: [8, 32],
+            threads: 256,
+            shared_bytes: 0,
+            defines: vec![],
+        })
     }
 }

@@ -87,6 +87,6 @@ impl TiledBackend for CudaSimt {
             ("B_ALIGNED", (b.ld() * width).is_multiple_of(16).into()),
         ];
         let shared_bytes = 2 * k * ((m + n) * width + 2 * 16);
-        Ok(TiledLaunch { name: "simt", tile, block_tile, threads, shared_bytes, defines })
+        Ok(TiledLaunch { packed: [None; 2], name: "simt", tile, block_tile, threads, shared_bytes, defines })
     }
 }

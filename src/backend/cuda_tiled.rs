@@ -15,6 +15,14 @@ impl TiledBackend for CudaTiled {
         let [m, n, k] = tile.extents(|side| side);
         let (block_tile, width) = (oriented(problem, [m, n]), problem.precision.accumulator().width());
         let shared_bytes = block_tile[0] * (k * width + 16) + k * (block_tile[1] + 1) * width;
-        Ok(TiledLaunch { name: "tiled", tile, block_tile, threads: m * n, shared_bytes, defines: vec![("BK", k)] })
+        Ok(TiledLaunch {
+            packed: [None; 2],
+            name: "tiled",
+            tile,
+            block_tile,
+            threads: m * n,
+            shared_bytes,
+            defines: vec![("BK", k)],
+        })
     }
 }

@@ -5,11 +5,14 @@ mod cpu_naive;
 mod cpu_simd;
 mod cpu_tiled;
 mod cublas;
+mod cuda_auto;
+mod cuda_mma;
 mod cuda_naive;
 mod cuda_simt;
 mod cuda_tiled;
 mod cuda_wgmma;
 mod repack;
+mod split_k;
 mod tiled_launch;
 mod user;
 mod user_arguments;
@@ -135,7 +138,9 @@ impl Registry {
             Arc::new(cuda_naive::CudaNaive),
             Arc::new(cuda_tiled::CudaTiled),
             Arc::new(cuda_simt::CudaSimt),
+            Arc::new(cuda_mma::CudaMma),
             Arc::new(cuda_wgmma::CudaWgmma),
+            Arc::new(cuda_auto::CudaAuto),
             Arc::new(cublas::Cublas),
             #[cfg(feature = "simulation")]
             Arc::new(crate::simulation::Simulated),

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 
+use super::repack::{self, Feed};
 use super::{Backend, GpuKernel, Kernel, Platform, Recipe, Request, no_gpu};
 use crate::cuda::{Binary, Build, Context, Launch, Module};
 use crate::gemm::{Bytes, Format, Layout, Operand, Precision, Problem, Storage, Tile};
@@ -25,25 +26,48 @@ pub fn require_precision(request: Request, supported: &[Precision]) -> Result<()
 /// `Factor` in kernels/common/gemm.cuh.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Factor {
-    data: u64,
-    vector_step: usize,
-    term_step: usize,
-    batch_step: usize,
-    conjugated: usize,
+pub struct Factor {
+    pub data: u64,
+    pub vector_step: usize,
+    pub term_step: usize,
+    pub batch_step: usize,
+    pub conjugated: usize,
+}
+
+impl Factor {
+    pub fn new(data: u64, side: &Storage) -> Self {
+        let [vector_step, term_step] = side.steps();
+        Self { data, vector_step, term_step, batch_step: side.stride(), conjugated: side.conjugated.into() }
+    }
 }
 
 /// `Gemm` in kernels/common/gemm.cuh. With f32 scalars the kernel's is 8 bytes shorter.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Arguments {
+pub struct Arguments {
     a: Factor,
     b: Factor,
     c: u64,
     ldc: usize,
-    size: [usize; 3],
+    pub size: [usize; 3],
     first_block: usize,
     scalars: [u8; 16],
+}
+
+impl Arguments {
+    pub fn new(by_rows: &Problem, [a, b]: [Factor; 2], c: u64, scalars: [f64; 2]) -> Self {
+        let (size, real, ldc) =
+            ([by_rows.size.m, by_rows.size.n, by_rows.size.k], real_format(by_rows), by_rows.storage(Operand::C).ld());
+        let mut arguments = Self { a, b, c, ldc, size, first_block: 0, scalars: [0; 16] };
+        real.encode(&mut arguments.scalars[..2 * real.width()], |i| scalars[i].into());
+        arguments
+    }
+}
+
+/// A file that includes common/gemm.cuh, with the macros that it asks for.
+pub fn typed_build(name: &str, problem: &Problem, input: Format, [m, n]: [usize; 2]) -> Build {
+    let build = Build::new(&format!("{name}.cu")).define("INPUT", input).define("OUTPUT", problem.output);
+    build.define("REAL", real_format(problem)).define("BM", m).define("BN", n)
 }
 
 /// The sides of a row-major problem, each with its vectors as rows.
@@ -53,7 +77,11 @@ pub fn sides(by_rows: &Problem) -> [Storage; 2] {
 
 /// The format of alpha and beta.
 fn real_format(problem: &Problem) -> Format {
-    if problem.precision.accumulator().digits() == 53 { Format::F64 } else { Format::F32 }
+    match problem.precision.accumulator() {
+        Format::Cf32 => Format::F32,
+        Format::Cf64 => Format::F64,
+        real => real,
+    }
 }
 
 /// A pair that is stated along m and n, as the kernel sees it: column-major problems are transposed.
@@ -70,6 +98,8 @@ pub struct TiledLaunch {
     pub threads: usize,
     pub shared_bytes: usize,
     pub defines: Vec<(&'static str, usize)>,
+    /// How each side lies after repacking, if it is repacked.
+    pub packed: [Option<Storage>; 2],
 }
 
 impl TiledLaunch {
@@ -90,21 +120,16 @@ impl TiledLaunch {
                 "tile {tile} needs {needed} of shared memory per block; this device allows {most}. Use a smaller tile"
             ));
         }
-        let build = Build::new(&format!("{}.cu", self.name))
-            .define("INPUT", problem.precision.input())
-            .define("OUTPUT", problem.output)
-            .define("REAL", real_format(problem))
-            .define("BM", self.block_tile[0])
-            .define("BN", self.block_tile[1]);
+        let build = typed_build(self.name, problem, problem.precision.input(), self.block_tile);
         let build = self.defines.iter().fold(build, |build, (name, value)| build.define(name, value));
-        Ok(Recipe {
+        let recipe = Recipe {
             kernel: self.name.into(),
             tile: Some(tile),
-            source_hash: Some(build.source_hash()),
-            builds: vec![build],
             tile_sides: self.block_tile.into(),
             ..Recipe::default()
-        })
+        };
+        let recipe = Recipe { source_hash: Some(build.source_hash()), builds: vec![build], ..recipe };
+        Ok(repack::added_to(recipe, sides(&problem.restated(Layout::Row).0), self.packed))
     }
 
     fn load<'a>(
@@ -120,22 +145,12 @@ impl TiledLaunch {
         let (problem, order) = request.problem.restated(Layout::Row);
         let size = [problem.size.m, problem.size.n, problem.size.k];
         let blocks = size[0].div_ceil(self.block_tile[0]) * size[1].div_ceil(self.block_tile[1]) * problem.batch;
+        let feeds = Feed::pair(sides(&problem), self.packed, &binaries[1..])?;
         let enqueue = move |addresses: [u64; 3], scalars: [f64; 2]| {
             let [a, b] = [0, 1].map(|i| {
-                let side = sides(&problem)[i];
-                let ([vector_step, term_step], conjugated) = (side.steps(), side.conjugated.into());
-                Factor {
-                    data: addresses[order[i] as usize],
-                    vector_step,
-                    term_step,
-                    batch_step: side.stride(),
-                    conjugated,
-                }
+                feeds[i].enqueue(context, addresses[order[i] as usize]).map(|data| Factor::new(data, &feeds[i].storage))
             });
-            let ldc = problem.storage(Operand::C).ld();
-            let mut arguments = Arguments { a, b, c: addresses[2], ldc, size, first_block: 0, scalars: [0; 16] };
-            let real = real_format(&problem);
-            real.encode(&mut arguments.scalars[..2 * real.width()], |i| scalars[i].into());
+            let arguments = Arguments::new(&problem, [a?, b?], addresses[2], scalars);
             (0..blocks).step_by(most_blocks).try_for_each(|first_block| {
                 let launch = Launch { shared_bytes, ..Launch::linear(most_blocks.min(blocks - first_block), threads) };
                 function.launch(&context.stream, launch, &[bytemuck::bytes_of(&Arguments { first_block, ..arguments })])

@@ -13,6 +13,7 @@ fn problems(precision: Precision) -> Vec<Problem> {
     let square = |side| Problem::new(Size::new(side, side, side), precision);
     let mut problems: Vec<Problem> = [32, 33, 1024, 1536, 8192].map(square).into();
     problems.extend([32, 33].map(|side| Problem { transpose: Transpose { a: Op::T, b: Op::T }, ..square(side) }));
+    problems.push(Problem::new(Size::new(32, 32, 65_536), precision));
     problems.extend(precision.is_narrow_float().then(|| Problem { output: Format::F32, ..square(32) }));
     problems
 }
@@ -35,8 +36,9 @@ fn every_kernel_compiles_in_every_precision_and_default_tile() {
             .iter()
             .filter_map(|build| if let Unit::Own(name) = &build.unit { Some(name.as_str()) } else { None })
             .collect();
-        let expected = ["naive.cu", "simt.cu", "support.cu", "tiled.cu", "repack.cu", "wgmma.cu"];
-        assert_eq!(sources, expected[..if capability == 90 { 6 } else { 4 }].iter().copied().collect());
+        let expected =
+            ["naive.cu", "simt.cu", "support.cu", "tiled.cu", "repack.cu", "mma.cu", "wgmma.cu", "reduce.cu"];
+        assert_eq!(sources, expected[..if capability == 90 { 8 } else { 6 }].iter().copied().collect());
         let target = Target::new(capability, &libraries).expect("NVRTC");
         builds.par_iter().for_each(|build: &Build| {
             let binary = compile(build, &target).unwrap_or_else(|trouble| panic!("{build:?}: {trouble}"));

@@ -6,6 +6,7 @@ use crate::common::{JOB, OUT, Row, Run, Sandbox, binary, block_matrix, number, r
 
 const EDGES: &str = include_str!("../../jobs/edges.yaml");
 const OWN: [&str; 3] = ["cuda-naive", "cuda-tiled", "cuda-simt"];
+const TENSOR: [&str; 3] = ["cuda-mma", "cuda-wgmma", "cuda-auto"];
 
 fn passes(rows: &[Row], backend: &str) -> usize {
     rows.iter().filter(|row| row["backend"] == backend && row["status"] == "pass").count()
@@ -28,6 +29,17 @@ fn run_on(job: &str, backends: &[&str]) -> Run {
 #[ignore = "needs a GPU"]
 fn every_backend_is_right_on_the_edges() {
     run_on(EDGES, &[&OWN[..], &["cublas"]].concat());
+}
+
+#[test]
+#[ignore = "needs a Hopper GPU"]
+fn the_tensor_core_backends_are_right_on_the_edges() {
+    let run = run_on(EDGES, &TENSOR);
+    assert!(
+        ["repack", "parts", "cluster 2"]
+            .iter()
+            .all(|way| run.column("kernel").iter().any(|kernel| kernel.contains(way)))
+    );
 }
 
 #[test]
