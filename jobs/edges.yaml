@@ -3,7 +3,7 @@
 name: edges
 
 defaults:
-  backends: [cpu-tiled, cpu-simd, cuda-naive, cuda-tiled, cuda-simt, cuda-mma, cuda-wgmma, cublas]
+  backends: [cpu-tiled, cpu-simd, cuda-naive, cuda-tiled, cuda-simt, cuda-mma, cuda-wgmma, cublas, cublaslt]
   timing: {warmup: 0, samples: 1, cache: hot}
 
 jobs:

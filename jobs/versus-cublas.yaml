@@ -3,7 +3,7 @@ name: versus-cublas
 
 defaults:
   layouts: col
-  backends: [cublas, cuda-auto]
+  backends: [cublas, cublaslt, cuda-auto]
 
 jobs:
   - {name: 16-bit, sizes: [2048, 4096, 8192, 4097, 5001], precisions: [bf16, f16]}

@@ -34,15 +34,19 @@ template <int COUNT, bool ALONG_TERMS> struct Loader {
     next = from.address(batch, first + vector, term);
   }
 
-  __device__ void copy(u32 stage, int terms) {
+  // WHOLE is for a stage that lies inside the matrix, as most do.
+  template <bool WHOLE> __device__ void copy(u32 stage, int terms) {
+    const In *from = next;
 #pragma unroll
-    for (int i = 0; i < COPIES; i++) {
+    for (int i = 0; i < COPIES; i++, from += spacing) {
       const int line = vector + (ALONG_TERMS ? i * SPACING : 0), first = term + (ALONG_TERMS ? 0 : i * SPACING);
       // Only this many bytes are read, and the rest become zeros.
-      const int bytes = line < vectors ? max(0, min(TERMS, terms - first)) * sizeof(In) : 0;
-      const u32 to = stage + swizzled(line, first * sizeof(In));
-      if constexpr (COPY == 16) asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(next + i * spacing), "r"(bytes));
-      else asm volatile("cp.async.ca.shared.global [%0], [%1], 8, %2;" ::"r"(to), "l"(next + i * spacing), "r"(bytes));
+      const int bytes = WHOLE ? COPY : line < vectors ? max(0, min(TERMS, terms - first)) * sizeof(In) : 0;
+      // The swizzle repeats every 8 lines, which leaves a constant to add.
+      const u32 to = stage + (ALONG_TERMS && SPACING % 8 == 0 ? swizzled(vector, term * sizeof(In)) + i * SPACING * LINE
+                                                             : swizzled(line, first * sizeof(In)));
+      if constexpr (COPY == 16) asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes));
+      else asm volatile("cp.async.ca.shared.global [%0], [%1], 8, %2;" ::"r"(to), "l"(from), "r"(bytes));
     }
     next += step;
   }
@@ -55,7 +59,7 @@ template <class T> struct Fragment {
   // A wants its four 8 x 16-byte blocks vectors first, and B terms first.
   __device__ void read(const char *stage, int first, int step, bool is_a, bool) {
     const u32 lane = threadIdx.x % 32, low = lane / 8 % 2, high = lane / 16;
-    const char *from = stage + swizzled(first + lane % 8 + 8 * (is_a ? low : high), step * STEP + 16 * (is_a ? high : low));
+    const char *from = stage + first * LINE + swizzled(lane % 8 + 8 * (is_a ? low : high), step * STEP + 16 * (is_a ? high : low));
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
                  : "=r"(at[0]), "=r"(at[1]), "=r"(at[2]), "=r"(at[3])
                  : "r"(u32(__cvta_generic_to_shared(from))));
@@ -65,6 +69,11 @@ template <class T> struct Fragment {
   }
 };
 
+// In integers, which takes one quick instruction and leaves the f64 units alone.
+__device__ inline f64 negated_if(bool flip, f64 x) { return __hiloint2double(__double2hiint(x) ^ u32(flip) << 31, __double2loint(x)); }
+__device__ inline f64 with_sign(bool, f64 x) { return x; }
+__device__ inline cf64 with_sign(bool conjugated, cf64 z) { return {z.re, negated_if(conjugated, z.im)}; }
+
 template <class T> struct WideFragment {
   T at[2];
 
@@ -72,7 +81,7 @@ template <class T> struct WideFragment {
     const u32 lane = threadIdx.x % 32;
 #pragma unroll
     for (int i = 0; i < 2; i++)
-      at[i] = conjugate_if(conjugated, *reinterpret_cast<const T *>(stage + swizzled(first + 8 * i + lane / 4, step * STEP + lane % 4 * sizeof(T))));
+      at[i] = with_sign(conjugated, *reinterpret_cast<const T *>(stage + (first + 8 * i) * LINE + swizzled(lane / 4, step * STEP + lane % 4 * sizeof(T))));
   }
 };
 
@@ -109,7 +118,7 @@ __device__ inline void add_piece(f64 (&s)[4], const Fragment<f64> &a, const Frag
 __device__ inline void add_piece(cf64 (&s)[4], const Fragment<cf64> &a, const Fragment<cf64> &b, int j) {
   add_doubles(s[0].re, s[1].re, s[2].re, s[3].re, a.at[0].re, a.at[1].re, b.at[j].re);
   add_doubles(s[0].im, s[1].im, s[2].im, s[3].im, a.at[0].re, a.at[1].re, b.at[j].im);
-  add_doubles(s[0].re, s[1].re, s[2].re, s[3].re, a.at[0].im, a.at[1].im, -b.at[j].im);
+  add_doubles(s[0].re, s[1].re, s[2].re, s[3].re, a.at[0].im, a.at[1].im, negated_if(true, b.at[j].im));
   add_doubles(s[0].im, s[1].im, s[2].im, s[3].im, a.at[0].im, a.at[1].im, b.at[j].re);
 }
 
@@ -121,37 +130,58 @@ extern "C" __global__ void __launch_bounds__(THREADS) mma(const Gemm p) {
   Loader<BM, A_ALONG_TERMS> a(p.a, corner.batch, corner.row, p.m);
   Loader<BN, B_ALONG_TERMS> b(p.b, corner.batch, corner.col, p.n);
   i64 uncopied = p.k;
+  const bool is_inside = a.vectors == BM && b.vectors == BN;
   // Past the end of k the groups are empty, so that every wait counts alike.
   auto copy_stage = [&](int stage) {
-    if (uncopied > 0) {
-      const u32 to = __cvta_generic_to_shared(shared + stage * STAGE_BYTES);
-      a.copy(to, min(uncopied, i64(BK)));
-      b.copy(to + BM * LINE, min(uncopied, i64(BK)));
+    const u32 to = __cvta_generic_to_shared(shared + stage * STAGE_BYTES);
+    if (is_inside && uncopied >= BK) {
+      a.copy<true>(to, BK);
+      b.copy<true>(to + BM * LINE, BK);
+    } else if (uncopied > 0) {
+      a.copy<false>(to, min(uncopied, i64(BK)));
+      b.copy<false>(to + BM * LINE, min(uncopied, i64(BK)));
     }
     uncopied -= BK;
     asm volatile("cp.async.commit_group;" ::: "memory");
   };
-  for (int stage = 0; stage < STAGES - 1; stage++) copy_stage(stage);
-
-  Sum sums[WM / 16][WN / 8][4] = {};
-  int stage = 0;
-  for (i64 left_of_k = p.k; left_of_k > 0; left_of_k -= BK, stage = (stage + 1) % STAGES) {
+  auto await_stage = [] {
     asm volatile("cp.async.wait_group %0;" ::"n"(STAGES - 2) : "memory");
     __syncthreads();
+  };
+
+  // Fragments are read one step ahead, so the tensor cores have work across a stage's barrier too.
+  constexpr int STEPS = LINE / STEP;
+  Fragment<In> rows[2][WM / 16], cols[2][WN / 16];
+  int stage = 0;
+  auto read_step = [&](int step) {
     const char *const tiles = shared + stage * STAGE_BYTES;
 #pragma unroll
-    for (int step = 0; step < LINE / STEP; step++) {
-      Fragment<In> rows[WM / 16], cols[WN / 16];
+    for (int i = 0; i < WM / 16; i++) rows[step % 2][i].read(tiles, top + 16 * i, step, true, p.a.conjugated);
 #pragma unroll
-      for (int i = 0; i < WM / 16; i++) rows[i].read(tiles, top + 16 * i, step, true, p.a.conjugated);
+    for (int j = 0; j < WN / 16; j++) cols[step % 2][j].read(tiles + BM * LINE, left + 16 * j, step, false, p.b.conjugated);
+  };
+#pragma unroll 1
+  for (int first = 0; first < STAGES - 1; first++) copy_stage(first);
+  await_stage();
+  read_step(0);
+
+  Sum sums[WM / 16][WN / 8][4] = {};
+#pragma unroll 1
+  for (i64 terms = p.k; terms > 0; terms -= BK) {
+    // The last barrier has freed the stage before this one.
+    copy_stage(stage == 0 ? STAGES - 1 : stage - 1);
 #pragma unroll
-      for (int j = 0; j < WN / 16; j++) cols[j].read(tiles + BM * LINE, left + 16 * j, step, false, p.b.conjugated);
+    for (int step = 0; step < STEPS; step++) {
+      if (step == STEPS - 1) {
+        await_stage();
+        stage = stage == STAGES - 1 ? 0 : stage + 1;
+      }
+      // After the last stage this reads stale values, which nothing uses.
+      read_step((step + 1) % STEPS);
 #pragma unroll
       for (int i = 0; i < WM / 16; i++)
 #pragma unroll
-        for (int j = 0; j < WN / 8; j++) add_piece(sums[i][j], rows[i], cols[j / 2], j % 2);
-      // The barrier has freed the stage before this one. The tensor cores have work while it is refilled.
-      if (step == 0) copy_stage((stage + STAGES - 1) % STAGES);
+        for (int j = 0; j < WN / 8; j++) add_piece(sums[i][j], rows[step % 2][i], cols[step % 2][j / 2], j % 2);
     }
   }
 

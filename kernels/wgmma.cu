@@ -52,7 +52,7 @@ struct Schedule {
     batch = result % p.batch;
     first_term = result / p.batch * p.depth;
     terms = min(p.depth, p.k - first_term);
-    row = ((top + within % height) * CLUSTER + cluster_rank()) * BM;
+    row = ((top + within % height) * CLUSTER + cluster_rank<CLUSTER>()) * BM;
     col = within / height * BN;
     next += gridDim.x / CLUSTER;
     return true;
@@ -88,7 +88,7 @@ __device__ void produce(const Gemm &p, const TensorMap &a, const TensorMap &b, R
         load_slab<A_ALONG_TERMS, 1>(ring.a() + i * SLAB_BYTES, a, tile.batch, tile.row + i * SLAB_VECTORS, term, ring.full());
 #pragma unroll
       for (int share = 0; share < B_SLABS; share += CLUSTER) {
-        const int i = share + cluster_rank();
+        const int i = share + cluster_rank<CLUSTER>();
         load_slab<B_ALONG_TERMS, CLUSTER>(ring.b() + i * SLAB_BYTES, b, tile.batch, tile.col + i * SLAB_VECTORS, term, ring.full());
       }
     }
@@ -96,7 +96,7 @@ __device__ void produce(const Gemm &p, const TensorMap &a, const TensorMap &b, R
 
 // Tells every producer of the cluster that this warp is done with a stage.
 __device__ void release(u32 free) {
-  if (threadIdx.x % 32 < CLUSTER) barrier_arrive(free, threadIdx.x % 32);
+  if (threadIdx.x % 32 < CLUSTER) barrier_arrive<CLUSTER>(free, threadIdx.x % 32);
 }
 
 // One warpgroup's 64 x BN sums of a tile.
@@ -185,7 +185,14 @@ __device__ void store(Sum (&sums)[BN / 2], const Gemm &p, const TensorMap &map, 
   }
 }
 
-extern "C" __global__ void __cluster_dims__(CLUSTER, 1, 1) __launch_bounds__(THREADS, 1)
+// A launch in clusters, even of one, takes longer to start.
+#if CLUSTER > 1
+#define CLUSTER_DIMS __cluster_dims__(CLUSTER, 1, 1)
+#else
+#define CLUSTER_DIMS
+#endif
+
+extern "C" __global__ void CLUSTER_DIMS __launch_bounds__(THREADS, 1)
     wgmma(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b, const __grid_constant__ TensorMap c, const Gemm p) {
   // The swizzle repeats every 1024 bytes of the address.
   extern __shared__ __align__(1024) char shared[];
@@ -196,7 +203,10 @@ extern "C" __global__ void __cluster_dims__(CLUSTER, 1, 1) __launch_bounds__(THR
     barrier_init(own.free(), 4 * CONSUMERS * CLUSTER);
     fence_async();
   }
-  cluster_sync();
+  if (threadIdx.x == 32) prefetch(a), prefetch(b);
+  if (threadIdx.x == 64 && p.has_map) prefetch(c);
+  if constexpr (CLUSTER > 1) cluster_sync();
+  else __syncthreads();
 
   // The shuffle tells the compiler that a warp has one value.
   const int warp = __shfl_sync(~0u, threadIdx.x / 32, 0) - 4;

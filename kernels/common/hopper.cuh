@@ -9,9 +9,9 @@ struct alignas(64) TensorMap {
   u64 opaque[16];
 };
 
-__device__ inline u32 cluster_rank() {
-  u32 rank;
-  asm("mov.u32 %0, %%cluster_ctarank;" : "=r"(rank));
+template <int BLOCKS> __device__ inline u32 cluster_rank() {
+  u32 rank = 0;
+  if constexpr (BLOCKS > 1) asm("mov.u32 %0, %%cluster_ctarank;" : "=r"(rank));
   return rank;
 }
 
@@ -43,12 +43,18 @@ __device__ inline void barrier_expect(u32 barrier, u32 bytes) {
   asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes) : "memory");
 }
 
-// Arrives at the barrier with this address in a block of the cluster.
-__device__ inline void barrier_arrive(u32 barrier, u32 rank) {
-  asm volatile("{.reg .u32 there; mapa.shared::cluster.u32 there, %0, %1; mbarrier.arrive.shared::cluster.b64 _, [there];}" ::"r"(barrier),
-               "r"(rank)
-               : "memory");
+// Arrives at the barrier with this address in a block of the cluster. It orders no memory across
+// blocks, so it suits only a thread whose reads have ended, as they have after a wait for wgmma.
+template <int BLOCKS> __device__ inline void barrier_arrive(u32 barrier, u32 rank) {
+  if constexpr (BLOCKS == 1)
+    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory");
+  else
+    asm volatile("{.reg .u32 there; mapa.shared::cluster.u32 there, %0, %1;\n"
+                 "mbarrier.arrive.shared::cluster.b64 _, [there];}" ::"r"(barrier), "r"(rank)
+                 : "memory");
 }
+
+__device__ inline void prefetch(const TensorMap &map) { asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory"); }
 
 // Copies the box at x, y, z to the same address in the cluster's first BLOCKS blocks, or in this one alone.
 template <int BLOCKS> __device__ inline void load_box(u32 to, const TensorMap &map, int x, int y, int z, u32 barrier) {

@@ -1,5 +1,7 @@
-//! `cublas`: the vendor's default choice.
+//! `cublas` and `cublaslt`: the vendor's default choice, and the fastest of its candidates.
 
+use std::cell::Cell;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use super::{Backend, GpuKernel, Kernel, Platform, Recipe, Request, no_gpu};
@@ -7,7 +9,13 @@ use crate::cuda::{Binary, Context, cublas};
 use crate::gemm::{Layout, Op, Operand, Precision, Problem};
 use crate::outcome::Trouble;
 
-pub struct Cublas;
+pub enum Cublas {
+    Default,
+    Fastest,
+}
+
+/// How many of the heuristic's algorithms `cublaslt` times.
+const CANDIDATES: usize = 16;
 
 /// The manual's rules for the 8-bit types.
 fn check_8_bit(problem: &Problem, capability: u32) -> Result<(), String> {
@@ -33,7 +41,7 @@ fn check_8_bit(problem: &Problem, capability: u32) -> Result<(), String> {
 
 impl Backend for Cublas {
     fn name(&self) -> &str {
-        "cublas"
+        if matches!(self, Self::Default) { "cublas" } else { "cublaslt" }
     }
 
     fn platform(&self) -> Platform {
@@ -58,7 +66,7 @@ impl Backend for Cublas {
             check_8_bit(problem, capability).map_err(Trouble::Skip)?;
         }
         let kernel = match problem.batch {
-            _ if precision.is_fp8() => "cublasLtMatmul",
+            _ if precision.is_fp8() || matches!(self, Self::Fastest) => "cublasLtMatmul",
             1 => "cublasGemmEx",
             _ => "cublasGemmStridedBatchedEx",
         };
@@ -66,7 +74,15 @@ impl Backend for Cublas {
     }
 
     fn load<'a>(&self, request: Request, _: &[Arc<Binary>], gpu: Option<&'a Context>) -> Result<Kernel<'a>, Trouble> {
-        let gemm = gpu.ok_or_else(no_gpu)?.cublas()?.plan(request.problem)?;
-        Ok(Kernel::Gpu(GpuKernel::new(move |addresses, scalars| gemm.enqueue(addresses, scalars))))
+        let gemm = gpu
+            .ok_or_else(no_gpu)?
+            .cublas()?
+            .plan(request.problem, if matches!(self, Self::Default) { 1 } else { CANDIDATES })?;
+        let (count, chosen) = (gemm.candidates(), Rc::new(Cell::new(0)));
+        let candidates = (count > 1).then(|| (count, chosen.clone()));
+        Ok(Kernel::Gpu(GpuKernel {
+            candidates,
+            ..GpuKernel::new(move |addresses, scalars| gemm.enqueue(chosen.get(), addresses, scalars))
+        }))
     }
 }

@@ -14,8 +14,22 @@ pub struct CudaAuto;
 
 fn choose(request: Request) -> Result<(&'static dyn Backend, Recipe), Trouble> {
     let kinds: [&dyn Backend; 4] = [&CudaWgmma, &CudaMma, &CudaSimt, &CudaTiled];
-    let none = || Trouble::Skip(format!("none of the project's kernels has {} on this GPU", request.problem.precision));
-    kinds.into_iter().find_map(|kind| Some((kind, kind.recipe(request).ok()?))).ok_or_else(none)
+    let none = || {
+        Trouble::Skip(format!(
+            "none of the project's kernels can run it: {}",
+            kinds
+                .iter()
+                .filter_map(|kind| kind.recipe(request).err())
+                .take(2)
+                .map(|it| it.to_string())
+                .collect::<Vec<_>>()
+                .join("; ")
+        ))
+    };
+    let able: Vec<_> = kinds.into_iter().filter_map(|kind| Some((kind, kind.recipe(request).ok()?))).collect();
+    // Repacking takes memory that a plainer kernel does without.
+    let fits = able.iter().position(|(_, recipe)| recipe.memory(request.problem) <= request.device.memory);
+    able.into_iter().nth(fits.unwrap_or(0)).ok_or_else(none)
 }
 
 impl Backend for CudaAuto {

@@ -22,7 +22,7 @@ impl TiledBackend for CudaMma {
         // A warp's largest tile has 128 registers of sums for each lane, and a block has at most eight warps.
         let (warp, large) = match problem.precision {
             Precision::Cf64 => ([32, 32], [64, 64]),
-            Precision::F64 => ([64, 32], [128, 64]),
+            Precision::F64 => ([64, 32], [128, 128]),
             _ => ([64, 64], [128, 128]),
         };
         let fills = |[m, n]: [usize; 2]| {
@@ -44,7 +44,7 @@ impl TiledBackend for CudaMma {
         {
             let (most, precision) = (8 * warp[0] * warp[1], problem.precision);
             return Err(format!(
-                "tile {tile} does not suit cuda-mma in {precision}: M and N are 32, 64, 128 or 256, M x N at most {most}, and K {depth}"
+                "tile {tile} does not suit cuda-mma in {precision}: M and N are 32, 64, 128 or 256, M x N at most {most} and at most eight warps' worth, and K {depth}"
             ));
         }
         let stated = request.variant.params.0.get("STAGES");

@@ -57,7 +57,7 @@ fn cost(problem: &Problem, gpu: &Gpu, [m, n]: [usize; 2], parts: usize) -> f64 {
     let per_stage = ((m * n) as f64 * 0.02).max((m.min(size.m) + n.min(size.n)) as f64 * 1.5).max(160.0);
     let per_tile = stages * per_stage + 500.0 + (m * n) as f64 * 0.04;
     // Parts take another launch, and go out to memory and back.
-    let reduction = if parts > 1 { 2500.0 + problem.outputs() * parts as f64 * 0.004 } else { 0.0 };
+    let reduction = if parts > 1 { 4000.0 + problem.outputs() * parts as f64 * 0.004 } else { 0.0 };
     (blocks / gpu.multiprocessors as f64).ceil() * per_tile + reduction
 }
 
@@ -107,8 +107,11 @@ impl Design {
         let most_stages =
             gpu.limits.shared_per_block.saturating_sub(design.shared_bytes()) / (LINE * (tile[0] + tile[1]) + 16);
         design.stages = parameter("STAGES", 2..=most_stages, most_stages.min(8))?;
-        // A pair shares B, unless half of it would often have no rows.
-        let pairs_well = tile == [128, 256] && (size.m.div_ceil(tile[0]).is_multiple_of(2) || size.m > 4096);
+        // A pair shares B, unless half of it would often have no rows, or one wave is too short to repay its start.
+        let pairs_well = tile[0] == 128
+            && tile[1] >= 128
+            && tiles > 2 * gpu.multiprocessors
+            && (size.m.div_ceil(tile[0]).is_multiple_of(2) || size.m > 4096);
         design.cluster = parameter("CLUSTER", 1..=(tile[1] / 64).min(2), 1 + usize::from(pairs_well))?;
         Ok(design)
     }

@@ -17,6 +17,8 @@ mod tiled_launch;
 mod user;
 mod user_arguments;
 
+use std::cell::Cell;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use crate::cuda::{Address, Binary, Build, Context};
@@ -105,11 +107,13 @@ pub struct GpuKernel<'a> {
     pub resources: Option<Resources>,
     /// If not, events in the runner's stream would miss some of its work.
     pub keeps_to_stream: bool,
+    /// For a kernel with several ways to run: their count, and which one `enqueue` takes. The worker picks by timing.
+    pub candidates: Option<(usize, Rc<Cell<usize>>)>,
 }
 
 impl<'a> GpuKernel<'a> {
     fn new(enqueue: impl Fn([Address; 3], [f64; 2]) -> Result<(), Trouble> + 'a) -> Self {
-        Self { enqueue: Box::new(enqueue), resources: None, keeps_to_stream: true }
+        Self { enqueue: Box::new(enqueue), resources: None, keeps_to_stream: true, candidates: None }
     }
 }
 
@@ -141,7 +145,8 @@ impl Registry {
             Arc::new(cuda_mma::CudaMma),
             Arc::new(cuda_wgmma::CudaWgmma),
             Arc::new(cuda_auto::CudaAuto),
-            Arc::new(cublas::Cublas),
+            Arc::new(cublas::Cublas::Default),
+            Arc::new(cublas::Cublas::Fastest),
             #[cfg(feature = "simulation")]
             Arc::new(crate::simulation::Simulated),
         ])

@@ -71,6 +71,23 @@ pub(super) fn data_type(format: Format) -> DataType {
     }
 }
 
+pub(super) fn compute_type(problem: &Problem) -> Compute {
+    match problem.precision {
+        Precision::F64 | Precision::Cf64 => Compute::CUBLAS_COMPUTE_64F,
+        Precision::Tf32 => Compute::CUBLAS_COMPUTE_32F_FAST_TF32,
+        Precision::I8 => Compute::CUBLAS_COMPUTE_32I,
+        _ => Compute::CUBLAS_COMPUTE_32F,
+    }
+}
+
+pub(super) fn operation(op: Op, problem: &Problem) -> Operation {
+    match op {
+        Op::N => Operation::CUBLAS_OP_N,
+        Op::C if problem.precision.is_complex() => Operation::CUBLAS_OP_C,
+        Op::T | Op::C => Operation::CUBLAS_OP_T,
+    }
+}
+
 /// The handle lasts as long as the process.
 pub struct Cublas {
     handle: sys::cublasHandle_t,
@@ -95,15 +112,16 @@ impl Cublas {
         Ok(Self { handle, stream: stream.0, workspace, lt: OnceCell::new() })
     }
 
-    pub fn plan(&self, problem: &Problem) -> Result<Gemm<'_>, Trouble> {
+    /// With more than one candidate, the product goes through cuBLASLt.
+    pub fn plan(&self, problem: &Problem, candidates: usize) -> Result<Gemm<'_>, Trouble> {
         let (problem, order) = problem.restated(Layout::Col);
         let mut matmul = None;
-        if problem.precision.is_fp8() {
+        if problem.precision.is_fp8() || candidates > 1 {
             let lt = match self.lt.get() {
                 Some(lt) => lt,
                 None => Lt::open().map(|lt| self.lt.get_or_init(|| lt))?,
             };
-            matmul = Some(lt.plan(&problem, self.workspace.len)?);
+            matmul = Some(lt.plan(&problem, self.workspace.len, candidates)?);
         }
         Ok(Gemm {
             cublas: self,
@@ -125,8 +143,11 @@ pub struct Gemm<'a> {
 }
 
 impl Gemm<'_> {
+    pub fn candidates(&self) -> usize {
+        self.matmul.as_ref().map_or(1, Matmul::candidates)
+    }
     /// Queues the product of the matrices at `addresses`, which must be those of the planned problem.
-    pub fn enqueue(&self, addresses: [Address; 3], scalars: [f64; 2]) -> Result<(), Trouble> {
+    pub fn enqueue(&self, candidate: usize, addresses: [Address; 3], scalars: [f64; 2]) -> Result<(), Trouble> {
         let (problem, cublas) = (&self.problem, self.cublas);
         let [a, b, c] = [self.order[0], self.order[1], Operand::C]
             .map(|operand| addresses[operand as usize] as *mut std::ffi::c_void);
@@ -137,20 +158,11 @@ impl Gemm<'_> {
         });
         let [alpha, beta] = held.each_ref().map(|held| std::ptr::from_ref(held).cast());
         if let Some(matmul) = &self.matmul {
-            // SAFETY: 8-bit floats have f32 scalars, and the workspace is the one that was planned with.
-            return unsafe { matmul.enqueue([a, b, c], [alpha, beta], &cublas.workspace, cublas.stream) };
+            // SAFETY: the scalars have the accumulator's type, and the workspace is the one that was planned with.
+            return unsafe { matmul.enqueue(candidate, [a, b, c], [alpha, beta], &cublas.workspace, cublas.stream) };
         }
-        let compute = match problem.precision {
-            Precision::F64 | Precision::Cf64 => Compute::CUBLAS_COMPUTE_64F,
-            Precision::Tf32 => Compute::CUBLAS_COMPUTE_32F_FAST_TF32,
-            Precision::I8 => Compute::CUBLAS_COMPUTE_32I,
-            _ => Compute::CUBLAS_COMPUTE_32F,
-        };
-        let [op_a, op_b] = [problem.transpose.a, problem.transpose.b].map(|op| match op {
-            Op::N => Operation::CUBLAS_OP_N,
-            Op::C if problem.precision.is_complex() => Operation::CUBLAS_OP_C,
-            Op::T | Op::C => Operation::CUBLAS_OP_T,
-        });
+        let (compute, [op_a, op_b]) =
+            (compute_type(problem), [problem.transpose.a, problem.transpose.b].map(|op| operation(op, problem)));
         let [m, n, k, batch] =
             [problem.size.m, problem.size.n, problem.size.k, problem.batch].map(|extent| extent as i64);
         let [(ta, lda, sa), (tb, ldb, sb), (tc, ldc, sc)] =

@@ -1,4 +1,4 @@
-//! Products by cuBLASLt, the only way to cuBLAS's 8-bit floats.
+//! Products by cuBLASLt, the only way to cuBLAS's 8-bit floats and to its other algorithms.
 
 use std::ffi::c_void;
 use std::ptr::{from_ref, null_mut};
@@ -11,7 +11,7 @@ use cudarc::cublaslt::sys::{
 use super::api::Api;
 use super::cublas::explain;
 use super::memory::Buffer;
-use crate::gemm::{Format, Op, Operand, Problem};
+use crate::gemm::{Format, Operand, Problem};
 use crate::outcome::Trouble;
 
 pub static LT: Api = Api::new(explain);
@@ -24,12 +24,18 @@ pub struct Matmul<'a> {
     operation: sys::cublasLtMatmulDesc_t,
     layouts: [sys::cublasLtMatrixLayout_t; 3],
     preference: sys::cublasLtMatmulPreference_t,
-    choice: sys::cublasLtMatmulHeuristicResult_t,
+    /// The best guess first.
+    candidates: Vec<sys::cublasLtMatmulHeuristicResult_t>,
 }
 
 fn data_type(format: Format) -> sys::cudaDataType {
     // SAFETY: the two modules' enums are generated from one C declaration.
     unsafe { std::mem::transmute(super::cublas::data_type(format)) }
+}
+
+fn compute_type(problem: &Problem) -> sys::cublasComputeType_t {
+    // SAFETY: as for the data types.
+    unsafe { std::mem::transmute(super::cublas::compute_type(problem)) }
 }
 
 impl Lt {
@@ -39,11 +45,11 @@ impl Lt {
         unsafe { call!(LT, cublasLtCreate(&mut handle)) }.map(|()| Self(handle))
     }
 
-    /// The heuristic's first choice for a real, column-major problem that is summed in f32.
-    pub fn plan(&self, problem: &Problem, workspace: usize) -> Result<Matmul<'_>, Trouble> {
+    /// Up to `most` of the heuristic's candidates for a column-major problem.
+    pub fn plan(&self, problem: &Problem, workspace: usize, most: usize) -> Result<Matmul<'_>, Trouble> {
         let too_many = |_| Trouble::Skip(format!("cuBLASLt takes a batch of at most {}", i32::MAX));
         let batch = i32::try_from(problem.batch).map_err(too_many)?;
-        // Split-k sums stay in f32: of the reduction schemes only the compute type's is allowed.
+        // Split-k sums stay wide: of the reduction schemes only the compute type's is allowed.
         let reductions = sys::cublasLtReductionScheme_t::CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE as u32;
         let mut found = 0;
         // SAFETY: each attribute is passed with the type and size that the manual gives it. `Drop` frees
@@ -54,14 +60,14 @@ impl Lt {
                 operation: null_mut(),
                 layouts: [null_mut(); 3],
                 preference: null_mut(),
-                choice: std::mem::zeroed(),
+                candidates: vec![std::mem::zeroed(); most],
             };
             call!(
                 LT,
                 cublasLtMatmulDescCreate(
                     &mut it.operation,
-                    sys::cublasComputeType_t::CUBLAS_COMPUTE_32F,
-                    data_type(Format::F32)
+                    compute_type(problem),
+                    data_type(problem.precision.accumulator())
                 )
             )?;
             let ops = [
@@ -69,7 +75,7 @@ impl Lt {
                 (Describe::CUBLASLT_MATMUL_DESC_TRANSB, problem.transpose.b),
             ];
             for (attribute, op) in ops {
-                let transposed = i32::from(op != Op::N);
+                let transposed = super::cublas::operation(op, problem) as i32;
                 call!(LT, cublasLtMatmulDescSetAttribute(it.operation, attribute, from_ref(&transposed).cast(), 4))?;
             }
             for (layout, operand) in it.layouts.iter_mut().zip(Operand::ALL) {
@@ -100,11 +106,12 @@ impl Lt {
                     c,
                     c,
                     it.preference,
-                    1,
-                    &mut it.choice,
+                    most as i32,
+                    it.candidates.as_mut_ptr(),
                     &mut found
                 )
             )?;
+            it.candidates.truncate(found as usize);
             it
         };
         if found == 0 { Err(explain("cublasLtMatmulAlgoGetHeuristic", 15)) } else { Ok(matmul) }
@@ -112,10 +119,14 @@ impl Lt {
 }
 
 impl Matmul<'_> {
+    pub fn candidates(&self) -> usize {
+        self.candidates.len()
+    }
     /// # Safety
-    /// Alpha and beta point to live f32 values, and the workspace is as large as the planned one.
+    /// Alpha and beta point to live values of the accumulator's type, and the workspace is as large as the planned one.
     pub unsafe fn enqueue(
         &self,
+        candidate: usize,
         [a, b, c]: [*mut c_void; 3],
         [alpha, beta]: [*const c_void; 2],
         workspace: &Buffer,
@@ -139,7 +150,7 @@ impl Matmul<'_> {
                     lc,
                     c,
                     lc,
-                    &self.choice.algo,
+                    &self.candidates[candidate].algo,
                     room,
                     workspace.len,
                     stream.cast()

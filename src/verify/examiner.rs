@@ -67,6 +67,11 @@ impl<'a> Examiner<'a> {
         self.ledger = Ledger::new(self.ledger.problem);
     }
 
+    /// Puts the job's inputs in place, for calls that come before the checks.
+    pub fn load_job(&mut self, subject: &mut dyn Subject) -> Result<(), Trouble> {
+        self.ledger.load(subject.matrices(), &self.trials.job)
+    }
+
     /// Runs the job's inputs and the probes, and leaves the job's inputs in place for timing.
     /// `norms` gets those of the job's inputs, whether they pass or not.
     pub fn examine(

@@ -3,7 +3,7 @@
 use super::bench::{Bench, Station};
 use super::protocol::{Entrant, Order, Reply, Side};
 use super::timing;
-use crate::backend::{Kernel, Recipe, Registry, Request};
+use crate::backend::{GpuKernel, Kernel, Recipe, Registry, Request};
 use crate::device::Device;
 use crate::gemm::Problem;
 use crate::host::channel::Channel;
@@ -113,6 +113,18 @@ impl<'a> Desk<'a> {
             keep_in,
             save_as: save_as.clone(),
         };
+        for side in [Side::Baseline, Side::Point] {
+            let kernel = if side == Side::Point { Some(&*candidate.kernel) } else { baseline.as_ref() };
+            if let Some(Kernel::Gpu(GpuKernel { candidates: Some((count, chosen)), .. })) = kernel {
+                let (count, chosen) = (*count, chosen.clone());
+                self.examiner.load_job(&mut candidate)?;
+                let kernel = baseline.as_mut().filter(|_| side == Side::Baseline).unwrap_or(candidate.kernel);
+                chosen.set(timing::fastest(count, |index, calls| {
+                    chosen.set(index);
+                    watched(channel, Some(side), || candidate.bench.burst(kernel, calls, settings.timing.cache))
+                })?);
+            }
+        }
         self.examiner.examine(&mut candidate, brief, &mut outcome.norms)?;
 
         let times = timing::measure(&settings.timing, timer, baseline.is_some(), |side, count| {

@@ -62,6 +62,24 @@ fn noise_pct(samples: &[f64]) -> Option<f64> {
     })
 }
 
+/// Which of `count` candidates has the lowest median. They take turns, and `burst` times so many calls of one.
+pub fn fastest(
+    count: usize,
+    mut burst: impl FnMut(usize, usize) -> Result<Vec<f64>, Trouble>,
+) -> Result<usize, Trouble> {
+    let mut series: Vec<Series> = (0..count).map(|_| Series::default()).collect();
+    for round in 0..4 {
+        for (index, series) in series.iter_mut().enumerate() {
+            series.extend(8, |calls| burst(index, calls))?;
+            // The first call loads the candidate's code.
+            if round == 0 {
+                series.samples.clear();
+            }
+        }
+    }
+    Ok((0..count).min_by(|&a, &b| median(&series[a].samples).total_cmp(&median(&series[b].samples))).unwrap_or(0))
+}
+
 /// `burst` times so many calls of one side. The point has the last one.
 pub fn measure(
     timing: &Timing,
@@ -107,6 +125,11 @@ pub fn measure(
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_candidate_with_the_lowest_median_wins() {
+        assert_eq!(fastest(3, |index, calls| Ok(vec![[2.0, 1.0, 3.0][index]; calls])), Ok(1));
+    }
 
     #[test]
     fn the_baseline_is_warmed_up_like_the_point() {

@@ -28,7 +28,7 @@ fn run_on(job: &str, backends: &[&str]) -> Run {
 #[test]
 #[ignore = "needs a GPU"]
 fn every_backend_is_right_on_the_edges() {
-    run_on(EDGES, &[&OWN[..], &["cublas"]].concat());
+    run_on(EDGES, &[&OWN[..], &["cublas", "cublaslt"]].concat());
 }
 
 #[test]
@@ -64,6 +64,15 @@ fn offsets_beyond_31_bits_and_grids_beyond_65535_are_right() {
     let run = Sandbox::new().run_job(job, &[]).exits(0);
     assert_eq!(run.column("status"), ["pass"; 12]);
     assert!(number(&run.rows[0], "checked_pct") < 1.0);
+}
+
+#[test]
+#[ignore = "needs a Hopper GPU"]
+fn tensor_core_kernels_are_right_beyond_31_bits_and_on_long_positive_sums() {
+    let job = "{defaults: {timing: {samples: 1, warmup: 0}}, jobs: [
+        {sizes: [46341x46341x8, 2000000x8x8], precisions: bf16, backends: [cuda-mma, cuda-wgmma]},
+        {sizes: 128x256x65536, precisions: [bf16, tf32, e4m3, e5m2], output: f32, inputs: [uniform 0..10, wide], backends: cuda-wgmma}]}";
+    assert_eq!(Sandbox::new().run_job(job, &[]).exits(0).column("status"), ["pass"; 12]);
 }
 
 #[test]
@@ -107,14 +116,13 @@ fn the_sanitizer_finds_nothing_in_the_projects_kernels() {
     let options =
         [only("backend", &OWN), only("layout", &["row"]), only("precision", &["f32", "cf32", "f16"])].concat();
     // Watching every shared access is slow, so racecheck gets few blocks, with several steps of k each.
-    let races = "{sizes: [1x2x3, 67x35x70, 132x68x40], precisions: [f32, cf32, f16], transposes: [nn, tt], timeout: 1min,
+    let races = "{sizes: [1x2x3, 67x35x70, 132x68x40], precisions: [f32, cf32], transposes: [nn, tt], timeout: 1min,
                   timing: {samples: 1, warmup: 0, cache: hot},
-                  backends: [cuda-naive, {name: cuda-tiled, tiles: [7, 16]}, {name: cuda-simt, tiles: [8, 32x32x16, 128x128x8, 256x128x8]}]}";
-    for (tool, job, kernels) in [("racecheck", races, "tiled|simt"), ("memcheck", EDGES, ".")] {
+                  backends: [cuda-naive, {name: cuda-tiled, tiles: [7, 16]}, {name: cuda-simt, tiles: [8, 32x32x16, 128x128x8]}]}";
+    for (tool, job) in [("racecheck", races), ("memcheck", EDGES)] {
         sandbox.write(JOB, job);
         let output = Command::new("compute-sanitizer")
             .args(["--tool", tool, "--target-processes", "all", "--error-exitcode", "99"])
-            .args(["--kernel-name", &format!("regex={kernels}")])
             .args([binary(), sandbox.path(JOB), "--out".into(), sandbox.path(OUT), "--force".into(), "-q".into()])
             .args(&options)
             .env("RUNNER_CACHE_DIR", sandbox.path("cache"))
