@@ -113,13 +113,12 @@ fn what_does_not_fit_is_skipped_with_the_numbers() {
 #[ignore = "needs a GPU and compute-sanitizer"]
 fn the_sanitizer_finds_nothing_in_the_projects_kernels() {
     let sandbox = Sandbox::new();
-    let options =
-        [only("backend", &OWN), only("layout", &["row"]), only("precision", &["f32", "cf32", "f16"])].concat();
+    let edges = [only("backend", &OWN), only("layout", &["row"]), only("precision", &["f32", "cf32", "f16"])].concat();
     // Watching every shared access is slow, so racecheck gets few blocks, with several steps of k each.
     let races = "{sizes: [1x2x3, 67x35x70, 132x68x40], precisions: [f32, cf32], transposes: [nn, tt], timeout: 1min,
                   timing: {samples: 1, warmup: 0, cache: hot},
                   backends: [cuda-naive, {name: cuda-tiled, tiles: [7, 16]}, {name: cuda-simt, tiles: [8, 32x32x16, 128x128x8]}]}";
-    for (tool, job) in [("racecheck", races), ("memcheck", EDGES)] {
+    for (tool, job, options) in [("racecheck", races, vec![]), ("memcheck", EDGES, edges)] {
         sandbox.write(JOB, job);
         let output = Command::new("compute-sanitizer")
             .args(["--tool", tool, "--target-processes", "all", "--error-exitcode", "99"])
