@@ -8,13 +8,13 @@ use std::{env, fs};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::Binary;
+use super::libraries::variable;
 
 pub struct Cache(PathBuf);
 
 impl Cache {
     /// None where the environment names no folder for it, not even a home.
     pub fn locate() -> Option<Self> {
-        let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         let caches = || variable("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
         variable("RUNNER_CACHE_DIR").or_else(|| Some(caches()?.join("gemm-runner"))).map(Self)
     }

@@ -17,7 +17,8 @@ fn under(root: &Path, pattern: &str) -> Vec<PathBuf> {
     folders
 }
 
-fn variable(name: &str) -> Option<PathBuf> {
+/// The path in an environment variable, unless it is unset or empty.
+pub fn variable(name: &str) -> Option<PathBuf> {
     env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 

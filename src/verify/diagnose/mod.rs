@@ -169,9 +169,8 @@ impl<'p> Inquiry<'_, 'p> {
 
     /// Replaces the poison around each input with zeros, and sees whether the result improves.
     fn reading_of_surroundings(&mut self, trial: &dyn Trial, before: &Tally) -> Found {
-        self.ledger.load(self.subject.matrices(), trial)?;
-        for operands in [&[Operand::A][..], &[Operand::A, Operand::B]] {
-            let (operand, matrices) = (operands[operands.len() - 1], self.subject.matrices());
+        for operand in [Operand::A, Operand::B] {
+            let matrices = self.subject.matrices();
             let storage = self.ledger.problem.storage(operand);
             let fill = |first, bytes: &mut [u8]| {
                 trial.fill(operand, first, bytes);
