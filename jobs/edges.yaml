@@ -3,7 +3,7 @@
 name: edges
 
 defaults:
-  backends: [cpu-tiled, cpu-simd, cuda-naive, cuda-tiled, cuda-simt, cuda-mma, cuda-wgmma, cublas, cublaslt]
+  backends: [cpu-tiled, cpu-simd, cuda-naive, cuda-tiled, cuda-simt, cuda-mma, cuda-wgmma, cuda-split, cublas, cublaslt]
   timing: {warmup: 0, samples: 1, cache: hot}
 
 jobs:
@@ -15,7 +15,7 @@ jobs:
 
   - name: arrangements
     sizes: [67x35x19, 144x80x48, 20x9x3000]
-    precisions: [f64, f32, f16, e4m3, i8, cf32, cf64]
+    precisions: [f64, f32, tf32, f16, e4m3, i8, cf32, cf64]
     layouts: [row, col]
     transposes: [nn, nt, tn, tt, cc]
     alpha: -2
@@ -48,3 +48,14 @@ jobs:
       - cuda-auto
       - {name: cuda-mma, tiles: [64, 128], params: {STAGES: 2}}
       - {name: cuda-wgmma, tiles: [64, 128], params: {STAGES: 2, CLUSTER: [1, 2]}}
+
+  - name: large-tiles-and-parts
+    sizes: [388x516x1100, 387x516x1100]
+    precisions: [f32, cf32, tf32, bf16, f64]
+    transposes: [nn, tn]
+    beta: [0, 3]
+    backends:
+      - {name: cuda-simt, params: {PARTS: 3}}
+      - {name: cuda-mma, tiles: 128, params: {PARTS: [1, 3]}}
+      - {name: cuda-wgmma, tiles: [128x192x64, 128x256x64, 192x128x32, 256x128x32], params: {PARTS: [1, 3], CLUSTER: 2}}
+      - {name: cuda-split, tiles: [128x128x32, 128x256x32], params: {PARTS: [1, 3], WGMMA: [0, 1]}}

@@ -4,6 +4,7 @@
 #include "common/gemm.cuh"
 
 extern "C" __global__ void __launch_bounds__(BM * BN) naive(const Gemm p) {
+  await_earlier_launch();
   const Corner corner = p.corner();
   const i64 row = corner.row + threadIdx.x / BN, col = corner.col + threadIdx.x % BN;
   if (row >= p.m || col >= p.n) return;

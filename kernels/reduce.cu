@@ -1,15 +1,21 @@
 // Ends a product whose k was split: adds the parts of each element in a fixed order, and stores it.
-// A holds the first part, with the columns of C as its terms. There are k parts, the batch step of B apart.
 #include "common/gemm.cuh"
 
-extern "C" __global__ void __launch_bounds__(BM * BN) reduce(const Gemm p) {
-  const Corner corner = p.corner();
-  const i64 row = corner.row + threadIdx.x / BN, col = corner.col + threadIdx.x % BN;
-  if (row >= p.m || col >= p.n) return;
+// Mirrors `Parts` in src/backend/own/split_k.rs. Each part is a whole batch of matrices.
+struct Parts {
+  const Sum *first;
+  i64 ld, count;
+};
 
-  const In *part = p.a.address(corner.batch, row, col);
+extern "C" __global__ void __launch_bounds__(BM * BN) reduce(const Gemm p, const Parts parts) {
+  const Corner corner = p.corner();
+  const i64 row = corner.row + threadIdx.x / BN, col = corner.col + threadIdx.x % BN, step = p.batch * p.m * parts.ld;
+  await_earlier_launch();
+  if (row >= p.m || col >= p.n || p.veto.is_cast()) return;
+
+  const Sum *part = parts.first + (corner.batch * p.m + row) * parts.ld + col;
   Sum sum = {};
 #pragma unroll 8
-  for (i64 i = 0; i < p.k; i++) sum += part[i * p.b.batch_step];
+  for (i64 i = 0; i < parts.count; i++) sum += part[i * step];
   p.store<1>(p.address(corner.batch, row, col), &sum);
 }

@@ -3,11 +3,12 @@
 // memory, so that both its reads and its writes run along lines.
 //
 // Macros: WORD is an unsigned type of an element's size. ALONG_TERMS says how the source lies.
+#include "common/chain.cuh"
 #include "common/elements.cuh"
 
 constexpr int SIDE = 64, THREADS = 256, PER_STORE = 16 / sizeof(WORD);
 
-// Mirrors `Repacking` in src/backend/repack.rs.
+// Mirrors `Repacking` in src/backend/own/repack.rs.
 struct Repacking {
   const WORD *from;
   WORD *to;
@@ -26,6 +27,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) repack(const Repacking p) 
                                  : p.from + (batch * p.terms + term + top) * p.from_ld + vector + x;
   constexpr int LINES = THREADS / SIDE;
   WORD held[SIDE / LINES];
+  await_earlier_launch();
 #pragma unroll
   for (int i = 0; i < SIDE / LINES; i++, from += LINES * p.from_ld) {
     const int y = top + i * LINES;

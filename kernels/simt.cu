@@ -35,11 +35,12 @@ template <int COUNT, bool ALONG_TERMS, bool ALIGNED> struct Loader {
   __device__ static int term(int i) { return ALONG_TERMS ? piece(i) % PER_LINE * WIDTH : piece(i) / PER_LINE; }
   __device__ i64 term_step() const { return ALONG_TERMS ? 1 : from.term_step; }
 
-  __device__ Loader(const Factor &from, i64 batch, i64 first, i64 vectors) : from(from) {
+  __device__ Loader(const Factor &from, const Share &share, i64 first, i64 vectors) : from(from) {
     // A piece that straddles the last vector ends in the line's padding, since lines are whole pieces.
     const i64 last = ALONG_TERMS ? vectors - 1 : (vectors - 1) / WIDTH * WIDTH;
 #pragma unroll
-    for (int i = 0; i < LOADS; i++) next[i] = from.address(batch, min(first + vector(i), last), term(i));
+    for (int i = 0; i < LOADS; i++)
+      next[i] = from.address(share.batch, min(first + vector(i), last), share.first_term + term(i));
   }
 
   // Fetches the terms from `start` up to k, and zeros beyond.
@@ -109,18 +110,20 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS) simt(cons
   constexpr int STAGE = LoaderA::STAGE + LoaderB::STAGE;
   Sum *const as = shared->at, *const bs = as + LoaderA::STAGE;
 
-  const Corner corner = p.corner();
+  const Share share = p.share();
+  await_earlier_launch();
+  if (p.veto.is_cast()) return;
   // Lanes go in Z order: neighbours then share an address in both fragments, which halves the
   // cycles of a 16-byte read from shared memory.
   const int warp = threadIdx.x / 32, lane = threadIdx.x % 32, warps_across = BN / (LANES_N * TN);
   const int y = Rows::first(warp / warps_across, lane / 16 * 2 + lane % 2);
   const int x = Cols::first(warp % warps_across, lane / 2 % LANES_N);
 
-  LoaderA a(p.a, corner.batch, corner.row, p.m);
-  LoaderB b(p.b, corner.batch, corner.col, p.n);
-  const i64 whole_steps = (p.k - 1) / BK;
-  a.fetch_last(whole_steps * BK, p.k);
-  b.fetch_last(whole_steps * BK, p.k);
+  LoaderA a(p.a, share, share.row, p.m);
+  LoaderB b(p.b, share, share.col, p.n);
+  const i64 whole_steps = (share.terms - 1) / BK;
+  a.fetch_last(whole_steps * BK, share.terms);
+  b.fetch_last(whole_steps * BK, share.terms);
 
   // The registers are refilled as soon as they are emptied, a whole step before their use. Fetched
   // within that step, the compiler would move the loads next to their use and stall on them.
@@ -171,12 +174,12 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS) simt(cons
   const bool aligned = p.ldc % Cols::WIDTH == 0;
 #pragma unroll
   for (int i = 0; i < TM; i++) {
-    const i64 row = corner.row + y + Rows::offset(i);
+    const i64 row = share.row + y + Rows::offset(i);
     if (row >= p.m) continue;
 #pragma unroll
     for (int j = 0; j < TN; j += Cols::WIDTH) {
-      const i64 col = corner.col + x + Cols::offset(j);
-      Out *const to = p.address(corner.batch, row, col);
+      const i64 col = share.col + x + Cols::offset(j);
+      Out *const to = p.address(share.result, row, col);
       if (aligned && col + Cols::WIDTH <= p.n) {
         p.store<Cols::WIDTH>(to, &sums[i][j]);
       } else {

@@ -28,6 +28,7 @@ __device__ void copy_tile(Sum *tile, const Factor &from, const In *first, i64 ve
 extern "C" __global__ void __launch_bounds__(THREADS) tiled(const Gemm p) {
   extern __shared__ Vector<Sum, 16 / sizeof(Sum)> shared[];
   Sum *const as = shared->at, *const bs = as + BM * A_PITCH;
+  await_earlier_launch();
   const Corner corner = p.corner();
   const int y = threadIdx.x / BN, x = threadIdx.x % BN;
 

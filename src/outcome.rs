@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::gemm::Bytes;
+use crate::gemm::{Bytes, Tile};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -100,6 +100,13 @@ pub struct Resources {
     pub shared_bytes: u32,
 }
 
+/// The path that the job's inputs took, through a kernel that has several.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Taken {
+    pub kernel: String,
+    pub tile: Option<Tile>,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Outcome {
     pub status: Status,
@@ -110,6 +117,7 @@ pub struct Outcome {
     pub times: Option<Times>,
     pub transfer_ms: Option<f64>,
     pub resources: Option<Resources>,
+    pub taken: Option<Taken>,
     /// What built the kernel, if anything did.
     pub compiler: Option<String>,
 }

@@ -1,6 +1,8 @@
 // The element types and their arithmetic, with no toolkit header.
 #pragma once
 
+using u32 = unsigned;
+using u64 = unsigned long long;
 using i8 = signed char;
 using i32 = int;
 using i64 = long long;
@@ -61,6 +63,17 @@ template <class Real> __device__ inline void add_product(Real &sum, Real a, Real
 template <class Real> __device__ inline void add_product(Complex<Real> &sum, Complex<Real> a, Complex<Real> b) {
   sum.re = fma(-a.im, b.im, fma(a.re, b.re, sum.re));
   sum.im = fma(a.im, b.re, fma(a.re, b.im, sum.im));
+}
+
+template <class Real> __device__ inline void operator+=(Complex<Real> &sum, Complex<Real> z) {
+  sum.re += z.re;
+  sum.im += z.im;
+}
+
+template <class Real> __device__ inline Real times(Real alpha, Real x) { return alpha * x; }
+
+template <class Real> __device__ inline Complex<Real> times(Real alpha, Complex<Real> z) {
+  return {alpha * z.re, alpha * z.im};
 }
 
 // alpha x + beta y

@@ -3,7 +3,9 @@
 //
 // Macros: INPUT and OUTPUT are the element types, REAL that of alpha and beta. A block has BM x BN of C.
 #pragma once
+#include "common/chain.cuh"
 #include "common/elements.cuh"
+#include "common/halves.cuh"
 
 using In = INPUT;
 using Out = OUTPUT;
@@ -28,13 +30,22 @@ struct Corner {
   i64 batch, row, col;
 };
 
-// Mirrors `Arguments` in src/backend/tiled_launch.rs.
+// A block's tile and its part of k. With several parts, each has a whole batch of its own in C.
+struct Share : Corner {
+  i64 result, first_term, terms;
+};
+
+// Mirrors `Arguments` in src/backend/own/grid.rs.
 struct Gemm {
   Factor a, b;
   Out *c;
-  i64 ldc, m, n, k;
+  i64 ldc, m, n, k, batch;
+  // Terms in each part of k.
+  i64 depth;
   // Blocks are numbered along one axis, and a product with more than a grid holds takes several launches.
   i64 first_block;
+  Veto veto;
+  Scales scales;
   Real alpha, beta;
 
   __device__ Corner corner() const {
@@ -42,7 +53,17 @@ struct Gemm {
     return {block / across / down, block / across % down * BM, block % across * BN};
   }
 
-  __device__ Out *address(i64 batch, i64 row, i64 col) const { return c + (batch * m + row) * ldc + col; }
+  // Bands of 16 tiles are walked column by column, so that blocks that run together share lines in L2.
+  __device__ Share share() const {
+    constexpr i64 BAND = 16;
+    const i64 block = first_block + blockIdx.x, across = (n + BN - 1) / BN, down = (m + BM - 1) / BM;
+    const i64 result = block / (across * down), tile = block % (across * down), top = tile / (BAND * across) * BAND;
+    const i64 height = min(BAND, down - top), within = tile - top * across, first_term = result / batch * depth;
+    const Corner corner = {result % batch, (top + within % height) * BM, within / height * BN};
+    return {corner, result, first_term, min(depth, k - first_term)};
+  }
+
+  __device__ Out *address(i64 matrix, i64 row, i64 col) const { return c + (matrix * m + row) * ldc + col; }
 
   // Writes N neighbours of C. With beta 0 their old values are not read: they may be NaN.
   template <int N> __device__ void store(Out *at, const Sum *sums) const {

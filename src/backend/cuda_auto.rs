@@ -1,9 +1,10 @@
-//! `cuda-auto`: the fastest kind of the project's own kernels that can run the point. Each picks its own tile.
+//! `cuda-auto`: of the project's own kernels, the one that the cost model expects to be fastest.
 
 use std::sync::Arc;
 
 use super::cuda_mma::CudaMma;
 use super::cuda_simt::CudaSimt;
+use super::cuda_split::CudaSplit;
 use super::cuda_tiled::CudaTiled;
 use super::cuda_wgmma::CudaWgmma;
 use super::{Backend, Kernel, Platform, Recipe, Request};
@@ -13,23 +14,20 @@ use crate::outcome::Trouble;
 pub struct CudaAuto;
 
 fn choose(request: Request) -> Result<(&'static dyn Backend, Recipe), Trouble> {
-    let kinds: [&dyn Backend; 4] = [&CudaWgmma, &CudaMma, &CudaSimt, &CudaTiled];
-    let none = || {
-        Trouble::Skip(format!(
-            "none of the project's kernels can run it: {}",
-            kinds
-                .iter()
-                .filter_map(|kind| kind.recipe(request).err())
-                .take(2)
-                .map(|it| it.to_string())
-                .collect::<Vec<_>>()
-                .join("; ")
-        ))
+    let (mut able, mut reasons) = (Vec::new(), Vec::new());
+    for kind in [&CudaWgmma as &dyn Backend, &CudaMma, &CudaSplit, &CudaSimt, &CudaTiled] {
+        match kind.recipe(request) {
+            Ok(recipe) => able.push((kind, recipe)),
+            Err(reason) => reasons.push(reason.to_string()),
+        }
+    }
+    // Repacking takes memory that a plainer kernel does without. If none fits, the leanest says by how much.
+    let rank = |recipe: &Recipe| {
+        (recipe.memory(request.problem).max(request.device.memory), recipe.guessed_ns.map_or(u64::MAX, |ns| ns as u64))
     };
-    let able: Vec<_> = kinds.into_iter().filter_map(|kind| Some((kind, kind.recipe(request).ok()?))).collect();
-    // Repacking takes memory that a plainer kernel does without.
-    let fits = able.iter().position(|(_, recipe)| recipe.memory(request.problem) <= request.device.memory);
-    able.into_iter().nth(fits.unwrap_or(0)).ok_or_else(none)
+    // Every precision that a GPU can lack is a tensor-core one.
+    let none = || Trouble::Skip(format!("none of the project's kernels can run it: {}", reasons[..2].join("; ")));
+    able.into_iter().min_by_key(|(_, recipe)| rank(recipe)).ok_or_else(none)
 }
 
 impl Backend for CudaAuto {

@@ -1,60 +1,109 @@
 //! `cuda-mma`: kernels/mma.cu.
 
-use super::tiled_launch::{TiledBackend, TiledLaunch, oriented, sides};
-use super::{Request, repack};
-use crate::gemm::{Layout, Precision, Tile};
+use super::own::cost::{self, Candidate};
+use super::own::{Core, LINE, OwnBackend, Plan, Shape, Style, Task, repack, typed_build};
+use crate::gemm::Precision;
 
-/// Bytes of terms in a stage.
-const LINE: usize = 128;
+const SIDES: [usize; 4] = [32, 64, 128, 256];
+
+/// The tiles that the cost model chooses from, where a block holds them.
+const TILES: [[usize; 2]; 6] = [[128, 256], [128, 128], [64, 128], [128, 64], [64, 64], [32, 32]];
 
 pub struct CudaMma;
 
-impl TiledBackend for CudaMma {
+/// A warp's largest tile. That is 128 registers of sums for each lane, or half as many beside halves.
+fn largest_warp_tile(shape: &Shape) -> [usize; 2] {
+    match shape.precision {
+        Precision::Cf64 => [32, 32],
+        Precision::F64 | Precision::F32 => [64, 32],
+        _ => [64, 64],
+    }
+}
+
+/// A warp's tile and the block's threads, if it has at most eight warps and they can share its copies.
+fn warps(shape: &Shape, [m, n]: [usize; 2]) -> Option<([usize; 2], usize)> {
+    let [wm, wn] = largest_warp_tile(shape);
+    let own = [m, n].iter().all(|side| SIDES.contains(side)).then(|| [wm.min(m / 2), wn.min(n / 2)])?;
+    let threads = 32 * (m / own[0]) * (n / own[1]);
+    (threads <= 256 && m.max(n) <= threads).then_some((own, threads))
+}
+
+/// As many as leave room for a second block, from three to six.
+fn default_stages(task: &Task, [m, n]: [usize; 2]) -> usize {
+    (task.gpu.limits.shared_per_block / 2 / (LINE * (m + n))).clamp(3, 6)
+}
+
+fn candidate(task: &Task, [m, n]: [usize; 2], stages: usize) -> Option<Candidate> {
+    let (shape, width) = (task.shape, task.shape.width());
+    let ([wm, wn], threads) = warps(&shape, [m, n])?;
+    let peak = match shape.precision {
+        Precision::Cf64 => 62.0,
+        Precision::F64 => 245.0,
+        Precision::F32 => 600.0,
+        _ => 4400.0 / width as f64,
+    };
+    // Small warp tiles wait for shared memory.
+    let rate = peak / (1.0 + (if width < 8 { 10.0 } else { 2.0 }) * (wm + wn) as f64 / (wm * wn) as f64);
+    let resident_threads = if [wm, wn] == largest_warp_tile(&shape) { 256 } else { 512 };
+    let resident = (task.gpu.limits.shared_per_block / (stages * LINE * (m + n))).clamp(1, resident_threads / threads);
+    // Doubles come however they lie, and only 8-bit operands cannot be transposed on their way.
+    let packed = shape.sides.map(|side| repack::packed(&side, width > 1).filter(|_| width < 8));
+    // The stages of cf64 are so short that a block that is alone idles at its barriers.
+    let rate = if resident == 1 && width == 16 { rate * 0.95 } else { rate };
+    let least_stage_ns = 100.0 + 500.0 / (stages - 1) as f64;
+    Some(Candidate { tile: [m, n, LINE / width], packed, rate, least_stage_ns, resident, gang: 1 })
+}
+
+impl OwnBackend for CudaMma {
     const NAME: &str = "cuda-mma";
     const PRECISIONS: &[Precision] =
         &[Precision::F16, Precision::Bf16, Precision::Tf32, Precision::I8, Precision::F64, Precision::Cf64];
-    const PARAMETERS: &[&str] = &["STAGES"];
+    const PARAMETERS: &[&str] = &["PARTS", "STAGES", "X"];
 
-    fn launch(request: Request) -> Result<TiledLaunch, String> {
-        let gpu =
-            request.device.gpu.as_ref().filter(|gpu| gpu.capability >= 80).ok_or("cuda-mma needs sm_80 or later")?;
-        let (problem, width) = (request.problem.restated(Layout::Row).0, request.problem.precision.input().width());
-        // A warp's largest tile has 128 registers of sums for each lane, and a block has at most eight warps.
-        let (warp, large) = match problem.precision {
-            Precision::Cf64 => ([32, 32], [64, 64]),
-            Precision::F64 => ([64, 32], [128, 128]),
-            _ => ([64, 64], [128, 128]),
-        };
-        let fills = |[m, n]: [usize; 2]| {
-            problem.outputs() / (m * n) as f64 >= gpu.multiprocessors as f64
-                && problem.size.m >= m
-                && problem.size.n >= n
-        };
-        let [m, n] =
-            oriented(request.problem, [large, [64, 64]].into_iter().find(|&tile| fills(tile)).unwrap_or([32, 32]));
-        let depth = LINE / width;
-        let tile = request.variant.tile.unwrap_or(Tile::Block(m as u32, n as u32, depth as u32));
-        let [m, n, k] = tile.extents(|_| depth);
-        let [m, n] = oriented(request.problem, [m, n]);
-        let [wm, wn] = [warp[0].min(m / 2), warp[1].min(n / 2)];
-        if k != depth
-            || [m, n].iter().any(|side| ![32, 64, 128, 256].contains(side))
-            || (m / wm) * (n / wn) > 8
-            || m.max(n) > 32 * (m / wm) * (n / wn)
-        {
-            let (most, precision) = (8 * warp[0] * warp[1], problem.precision);
-            return Err(format!(
-                "tile {tile} does not suit cuda-mma in {precision}: M and N are 32, 64, 128 or 256, M x N at most {most} and at most eight warps' worth, and K {depth}"
-            ));
+    fn plan(task: Task) -> Result<Plan, String> {
+        if task.gpu.capability < 80 {
+            return Err("cuda-mma needs sm_80 or later".into());
         }
-        let stated = request.variant.params.0.get("STAGES");
-        let stages = stated
-            .map_or(Some(3), |text| text.parse().ok().filter(|stages| (2..=8).contains(stages)))
-            .ok_or("STAGES is from 2 to 8")?;
-        let packed = sides(&problem).map(|side| repack::packed(&side, false).filter(|_| width < 8));
-        let [a, b] = [0, 1].map(|i| usize::from(packed[i].unwrap_or(sides(&problem)[i]).by_rows));
-        let defines = vec![("WM", wm), ("WN", wn), ("STAGES", stages), ("A_ALONG_TERMS", a), ("B_ALONG_TERMS", b)];
-        let (threads, shared_bytes) = (32 * (m / wm) * (n / wn), stages * LINE * (m + n));
-        Ok(TiledLaunch { name: "mma", tile, block_tile: [m, n], threads, shared_bytes, defines, packed })
+        let (width, stated_stages) = (task.shape.width(), task.parameter("STAGES", 2..=8)?);
+        let stages = |tile| stated_stages.unwrap_or_else(|| default_stages(&task, tile));
+        let (depth, unsuited) = (LINE / width, |tile| {
+            let ([wm, wn], precision) = (largest_warp_tile(&task.shape), task.shape.precision);
+            let (most, name, depth) = (8 * wm * wn, &task.variant.backend, LINE / width);
+            format!(
+                "tile {tile} does not suit {name} in {precision}: M and N are 32, 64, 128 or 256, M x N at most {most} and at most eight warps' worth, and K {depth}"
+            )
+        });
+        let candidates = match task.stated_tile(|_| depth) {
+            Some((stated, [m, n, k])) => {
+                vec![candidate(&task, [m, n], stages([m, n])).filter(|_| k == depth).ok_or_else(|| unsuited(stated))?]
+            }
+            None => {
+                let fits = |&[m, n]: &[usize; 2]| stages([m, n]) * LINE * (m + n) <= task.gpu.limits.shared_per_block;
+                TILES.into_iter().filter(fits).filter_map(|tile| candidate(&task, tile, stages(tile))).collect()
+            }
+        };
+        let (index, staging, nanoseconds) = cost::choose(&task, &candidates)?;
+        let (tile @ [m, n, _], shape) = (candidates[index].tile, staging.inner(&task.shape));
+        let ([wm, wn], threads) = warps(&shape, [m, n]).ok_or_else(|| unsuited(task.shown(tile)))?;
+
+        let stages = stages([m, n]);
+        let mut build = typed_build("mma", &shape, tile).define_all([
+            ("WM", wm),
+            ("WN", wn),
+            ("STAGES", stages),
+            ("WIDTH", width),
+            ("HALVES", shape.in_halves.into()),
+            ("X", task.parameter("X", 0..=99)?.unwrap_or(0)),
+        ]);
+        for (name, side) in ["A", "B"].into_iter().zip(shape.sides) {
+            build = build.define_all([
+                (&*format!("{name}_ALONG_TERMS"), side.by_rows.into()),
+                (&format!("{name}_COPY"), if repack::is_aligned(&side) { 16 } else { width }),
+                (&format!("{name}_CONJUGATED"), side.conjugated.into()),
+            ]);
+        }
+        let (details, shared_bytes) = (String::new(), stages * LINE * (m + n));
+        let core = Core { entry: "mma", details, build, tile, threads, shared_bytes, style: Style::Grid };
+        Ok(Plan { staging, core, nanoseconds: Some(nanoseconds) })
     }
 }

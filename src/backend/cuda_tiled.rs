@@ -1,28 +1,20 @@
 //! `cuda-tiled`: kernels/tiled.cu.
 
-use super::Request;
-use super::tiled_launch::{PLAIN_PRECISIONS, TiledBackend, TiledLaunch, oriented};
-use crate::gemm::{Precision, Tile};
+use super::own::{Core, OwnBackend, PLAIN_PRECISIONS, Plan, Staging, Style, Task, typed_build};
+use crate::gemm::Precision;
 
 pub struct CudaTiled;
 
-impl TiledBackend for CudaTiled {
+impl OwnBackend for CudaTiled {
     const NAME: &str = "cuda-tiled";
     const PRECISIONS: &[Precision] = PLAIN_PRECISIONS;
 
-    fn launch(Request { problem, variant, .. }: Request) -> Result<TiledLaunch, String> {
-        let tile = variant.tile.unwrap_or(Tile::Square(32));
-        let [m, n, k] = tile.extents(|side| side);
-        let (block_tile, width) = (oriented(problem, [m, n]), problem.precision.accumulator().width());
-        let shared_bytes = block_tile[0] * (k * width + 16) + k * (block_tile[1] + 1) * width;
-        Ok(TiledLaunch {
-            packed: [None; 2],
-            name: "tiled",
-            tile,
-            block_tile,
-            threads: m * n,
-            shared_bytes,
-            defines: vec![("BK", k)],
-        })
+    fn plan(task: Task) -> Result<Plan, String> {
+        let tile @ [m, n, k] = task.stated_tile(|side| side).map_or([32; 3], |(_, tile)| tile);
+        let (entry, details, width) = ("tiled", String::new(), task.shape.precision.accumulator().width());
+        let build = typed_build(entry, &task.shape, tile).define("BK", k);
+        let shared_bytes = m * (k * width + 16) + k * (n + 1) * width;
+        let core = Core { entry, details, build, tile, threads: m * n, shared_bytes, style: Style::Grid };
+        Ok(Plan { staging: Staging::none(&task.shape), core, nanoseconds: None })
     }
 }

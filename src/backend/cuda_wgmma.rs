@@ -1,245 +1,141 @@
 //! `cuda-wgmma`: kernels/wgmma.cu.
 
-use std::sync::Arc;
-
-use bytemuck::{Pod, Zeroable};
-
-use super::repack::{self, Feed};
-use super::split_k::{self, Reducer};
-use super::tiled_launch::{oriented, require_precision, sides};
-use super::{Backend, GpuKernel, Kernel, Platform, Recipe, Request, no_gpu};
-use crate::cuda::{Address, Binary, Build, Context, Launch, Module, TensorMap};
-use crate::device::Gpu;
-use crate::gemm::{Layout, Operand, Precision, Problem, Storage, Tile};
-use crate::outcome::Trouble;
-
-const PRECISIONS: [Precision; 6] =
-    [Precision::F16, Precision::Bf16, Precision::Tf32, Precision::E4m3, Precision::E5m2, Precision::I8];
+use super::own::cost::{self, Candidate};
+use super::own::{Core, LINE, OwnBackend, Plan, Shape, Style, Task, repack};
+use crate::cuda::Build;
+use crate::gemm::Precision;
 
 /// The copy engine's coordinates are 32-bit, and a tile may reach past the matrix.
 const LARGEST_EXTENT: usize = (1 << 31) - 1024;
 
-/// Bytes of terms in a stage.
-const LINE: usize = 128;
+/// The instruction's rows and columns in a block. Where the model sees no difference, the first wins.
+const BLOCKS: [[usize; 2]; 8] =
+    [[128, 256], [128, 192], [128, 128], [64, 128], [128, 64], [64, 64], [64, 192], [64, 256]];
 
 pub struct CudaWgmma;
 
-/// `Gemm` in the kernel.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Arguments {
-    c: Address,
-    ldc: usize,
-    extents: [i32; 4],
-    scalars: [u8; 8],
-    has_map: i32,
-    depth: i32,
-}
-
-/// A point as the kernel sees it, with C row-major.
+/// A block's tile as the instruction sees it. A turned kernel computes the transpose of C.
+#[derive(Clone, Copy)]
 struct Design {
-    problem: Problem,
-    order: [Operand; 2],
-    /// Lines of C, and elements along one.
-    tile: [usize; 2],
-    stages: usize,
-    cluster: usize,
-    /// Terms in each part of k.
-    depth: usize,
+    block: [usize; 2],
+    turned: bool,
 }
 
-/// A guess at the nanoseconds of a product in `parts` parts of k.
-fn cost(problem: &Problem, gpu: &Gpu, [m, n]: [usize; 2], parts: usize) -> f64 {
-    let size = problem.size;
-    let blocks = size.m.div_ceil(m) as f64 * size.n.div_ceil(n) as f64 * (problem.batch * parts) as f64;
-    let stages = (size.k * problem.precision.input().width()).div_ceil(LINE).div_ceil(parts) as f64;
-    // A stage takes as long as the slower of the tensor cores and the copies from L2.
-    let per_stage = ((m * n) as f64 * 0.02).max((m.min(size.m) + n.min(size.n)) as f64 * 1.5).max(160.0);
-    let per_tile = stages * per_stage + 500.0 + (m * n) as f64 * 0.04;
-    // Parts take another launch, and go out to memory and back.
-    let reduction = if parts > 1 { 4000.0 + problem.outputs() * parts as f64 * 0.004 } else { 0.0 };
-    (blocks / gpu.multiprocessors as f64).ceil() * per_tile + reduction
+/// Whether the tensor cores' sums are added to f32 sums after each stage.
+fn promotes(shape: &Shape) -> bool {
+    shape.precision.is_fp8() || shape.in_halves
 }
 
 impl Design {
-    fn new(request: Request) -> Result<Self, String> {
-        require_precision(request, &PRECISIONS)?;
-        let gpu = request
-            .device
-            .gpu
-            .as_ref()
-            .filter(|gpu| gpu.capability == 90)
-            .ok_or("cuda-wgmma needs a Hopper GPU (sm_90)")?;
-        let ((problem, order), depth) =
-            (request.problem.restated(Layout::Row), LINE / request.problem.precision.input().width());
-        let tile = match request.variant.tile.map(|tile| (tile, tile.extents(|_| depth))) {
-            None => None,
-            Some((stated, [m, n, k])) => Some(Some(oriented(request.problem, [m, n]))
-                .filter(|[m, n]| k == depth && [64, 128].contains(m) && [64, 128, 256].contains(n))
-                .ok_or_else(|| {
-                    let ([m, n], precision) = (oriented(request.problem, [128, 256]), problem.precision);
-                    format!("tile {stated} does not suit cuda-wgmma in {precision}: it takes powers of two from 64x64x{depth} to {m}x{n}x{depth}") })?),
-        };
-        let size = problem.size;
-        let shapes = tile.map_or(vec![[128, 256], [128, 128], [64, 128], [128, 64], [64, 64]], |tile| vec![tile]);
-        let choices = shapes.into_iter().flat_map(|tile| {
-            let tiles = size.m.div_ceil(tile[0]).saturating_mul(size.n.div_ceil(tile[1])).saturating_mul(problem.batch);
-            // Splitting pays only while multiprocessors would stand idle.
-            (1..=(2 * gpu.multiprocessors / tiles).clamp(1, size.k.div_ceil(depth))).map(move |parts| (tile, parts))
-        });
-        let cost = |&(tile, parts): &([usize; 2], usize)| cost(&problem, gpu, tile, parts);
-        let (tile, parts) = choices.min_by(|a, b| cost(a).total_cmp(&cost(b))).unwrap_or(([64, 64], 1));
-        let tiles = size.m.div_ceil(tile[0]).saturating_mul(size.n.div_ceil(tile[1])).saturating_mul(problem.batch);
-        if size.m.max(size.n).max(size.k).max(tiles) > LARGEST_EXTENT {
-            return Err(format!("cuda-wgmma takes m, n, k and the count of tiles up to {LARGEST_EXTENT}"));
-        }
-        let parameter =
-            |name: &str, range: std::ops::RangeInclusive<usize>, default| match request.variant.params.0.get(name) {
-                None => Ok(default),
-                Some(text) => (text.parse().ok().filter(|value| range.contains(value))).ok_or(format!(
-                    "{name} is {text}; with this tile it is from {} to {}",
-                    range.start(),
-                    range.end()
-                )),
-            };
-        let mut design =
-            Self { problem, order, tile, stages: 0, cluster: 1, depth: size.k.div_ceil(parts).next_multiple_of(depth) };
-        let most_stages =
-            gpu.limits.shared_per_block.saturating_sub(design.shared_bytes()) / (LINE * (tile[0] + tile[1]) + 16);
-        design.stages = parameter("STAGES", 2..=most_stages, most_stages.min(8))?;
-        // A pair shares B, unless half of it would often have no rows, or one wave is too short to repay its start.
-        let pairs_well = tile[0] == 128
-            && tile[1] >= 128
-            && tiles > 2 * gpu.multiprocessors
-            && (size.m.div_ceil(tile[0]).is_multiple_of(2) || size.m > 4096);
-        design.cluster = parameter("CLUSTER", 1..=(tile[1] / 64).min(2), 1 + usize::from(pairs_well))?;
-        Ok(design)
+    fn all(shape: &Shape) -> impl Iterator<Item = Self> {
+        // The hardware transposes only 16-bit operands. tf32 can go through registers instead, as the first one.
+        let b = shape.sides[1];
+        let may_turn = shape.precision == Precision::Tf32 && !b.by_rows && repack::is_aligned(&b);
+        let turns = [false, true].into_iter().filter(move |&turned| may_turn || !turned);
+        turns.flat_map(|turned| BLOCKS.map(|block| Self { block, turned }))
+    }
+
+    fn candidate(self, shape: &Shape) -> Candidate {
+        let ([rows, cols], width) = (self.block, shape.width());
+        let [m, n] = if self.turned { [cols, rows] } else { [rows, cols] };
+        let packed = [0, 1].map(|i| repack::packed(&shape.sides[i], width == 2 || self.turned && i == 1));
+        let rate = 6400.0 / if shape.in_halves { 6 } else { width } as f64;
+        // One warpgroup leaves the tensor cores idle while it promotes.
+        let rate = if rows == 64 && promotes(shape) { rate * 0.6 } else { rate };
+        Candidate { tile: [m, n, LINE / width], packed, rate, least_stage_ns: 160.0, resident: 1, gang: 1 }
     }
 
     /// The ring with its barriers, and two strips of 16 lines for each 16 rows.
-    fn shared_bytes(&self) -> usize {
-        self.stages * (LINE * (self.tile[0] + self.tile[1]) + 16) + 2 * self.tile[0] * LINE
+    fn shared_bytes(self, stages: usize) -> usize {
+        stages * (LINE * (self.block[0] + self.block[1]) + 16) + 2 * self.block[0] * LINE
     }
 
-    /// The hardware transposes only 16-bit operands.
-    fn packed(&self) -> [Option<Storage>; 2] {
-        sides(&self.problem).map(|side| repack::packed(&side, side.format.width() == 2))
+    /// A pair that shares B draws less power, which pays once a product is long enough for the clock to sag.
+    /// Half of it must not often be without rows, and kernels that promote lose more by waiting for each other.
+    fn pairs_well(self, task: &Task, nanoseconds: f64) -> bool {
+        let rows = task.shape.extents()[usize::from(self.turned)];
+        self.block[0] == 128
+            && self.block[1] >= 128
+            && nanoseconds > 250e3
+            && !promotes(&task.shape)
+            && (rows.div_ceil(128).is_multiple_of(2) || rows > 4096)
     }
 
-    fn parts(&self) -> usize {
-        self.problem.size.k.div_ceil(self.depth)
-    }
-
-    /// What the kernel writes: C, or the parts' sums.
-    fn result(&self) -> Storage {
-        if self.parts() > 1 { split_k::storage(&self.problem, self.parts()) } else { self.problem.storage(Operand::C) }
-    }
-
-    fn build(&self) -> Build {
-        let (precision, output) = (self.problem.precision, self.result().format);
+    /// `shape` is what the kernel itself gets.
+    fn build(self, shape: &Shape) -> Build {
+        let (precision, [rows, cols]) = (shape.precision, self.block);
         let instruction = match precision {
             Precision::I8 => "k32.s32.s8.s8".into(),
-            _ => format!("k{}.f32.{precision}.{precision}", 32 / precision.input().width()),
+            _ if shape.in_halves => "k16.f32.f16.f16".into(),
+            _ => format!("k{}.f32.{precision}.{precision}", 32 / shape.width()),
         };
-        let [a, b] = [0, 1].map(|i| usize::from(self.packed()[i].unwrap_or(sides(&self.problem)[i]).by_rows));
-        let numbers = [
-            ("BM", self.tile[0]),
-            ("BN", self.tile[1]),
-            ("STAGES", self.stages),
-            ("CLUSTER", self.cluster),
-            ("WIDTH", precision.input().width()),
-            ("IS_INTEGER", output.is_integer().into()),
-            ("PROMOTES", precision.is_fp8().into()),
-            // Promotion holds a piece's sums beside the tile's, and the registers have room for 128 columns more.
-            ("PIECE", if precision.is_fp8() { self.tile[1].min(128) } else { self.tile[1] }),
+        // Promotion holds a piece's sums beside the tile's, and the registers have room for 128 columns more.
+        let piece = if promotes(shape) && cols > 128 { 128 - cols % 128 } else { cols };
+        let [a, b] = if self.turned { [1, 0] } else { [0, 1] }.map(|i| usize::from(shape.sides[i].by_rows));
+        Build::new("wgmma.cu").define("INSTRUCTION", instruction).define("OUTPUT", shape.c.format).define_all([
+            ("BM", rows),
+            ("BN", cols),
+            ("PIECE", piece),
+            ("WIDTH", shape.width()),
+            ("IS_INTEGER", shape.c.format.is_integer().into()),
+            ("IS_SPLIT", (shape.c.batch > shape.batch()).into()),
+            ("PROMOTES", promotes(shape).into()),
+            ("HALVES", shape.in_halves.into()),
+            ("TURNED", self.turned.into()),
             ("A_ALONG_TERMS", a),
             ("B_ALONG_TERMS", b),
-        ];
-        let build = Build::new("wgmma.cu").define("INSTRUCTION", instruction).define("OUTPUT", output);
-        numbers.into_iter().fold(build, |build, (name, value)| build.define(name, value))
+        ])
     }
 }
 
-impl Backend for CudaWgmma {
-    fn name(&self) -> &str {
-        "cuda-wgmma"
-    }
+impl OwnBackend for CudaWgmma {
+    const NAME: &str = "cuda-wgmma";
+    const PRECISIONS: &[Precision] =
+        &[Precision::F16, Precision::Bf16, Precision::Tf32, Precision::E4m3, Precision::E5m2, Precision::I8];
+    const PARAMETERS: &[&str] = &["CLUSTER", "PARTS", "STAGES", "X"];
 
-    fn platform(&self) -> Platform {
-        Platform::Cuda
-    }
-
-    fn has_tiles(&self) -> bool {
-        true
-    }
-
-    fn parameters(&self) -> Vec<String> {
-        vec!["CLUSTER".into(), "STAGES".into()]
-    }
-
-    fn recipe(&self, request: Request) -> Result<Recipe, Trouble> {
-        let design = Design::new(request).map_err(Trouble::Skip)?;
-        let ([m, n], depth, build) =
-            (oriented(request.problem, design.tile), LINE / request.problem.precision.input().width(), design.build());
-        let mut recipe = Recipe {
-            kernel: format!("wgmma, {} stages, cluster {}", design.stages, design.cluster),
-            tile: request.variant.tile.or(Some(Tile::Block(m as u32, n as u32, depth as u32))),
-            source_hash: Some(build.source_hash()),
-            builds: vec![build],
-            tile_sides: design.tile.into(),
-            ..Recipe::default()
-        };
-        if design.parts() > 1 {
-            recipe.kernel += &format!(", k in {} parts", design.parts());
-            recipe.builds.push(split_k::build(&design.problem));
-            recipe.workspace = design.result().bytes();
+    fn plan(task: Task) -> Result<Plan, String> {
+        if task.gpu.capability != 90 {
+            return Err("cuda-wgmma needs a Hopper GPU (sm_90)".into());
         }
-        Ok(repack::added_to(recipe, sides(&design.problem), design.packed()))
-    }
-
-    fn load<'a>(
-        &self,
-        request: Request,
-        binaries: &[Arc<Binary>],
-        gpu: Option<&'a Context>,
-    ) -> Result<Kernel<'a>, Trouble> {
-        let (context, gpu) = gpu.zip(request.device.gpu.as_ref()).ok_or_else(no_gpu)?;
-        let design = Design::new(request).map_err(Trouble::Skip)?;
-        let (function, is_split) = (Module::load(&binaries[0])?.function("wgmma")?, design.parts() > 1);
-        let reducer = is_split.then(|| Reducer::new(&binaries[1], &design.problem, design.parts())).transpose()?;
-        let feeds = Feed::pair(sides(&design.problem), design.packed(), &binaries[1 + usize::from(is_split)..])?;
-        let (size, c) = (design.problem.size, design.result());
-        let groups = size.m.div_ceil(design.tile[0] * design.cluster) * size.n.div_ceil(design.tile[1]) * c.batch;
-        let blocks = groups.min(gpu.multiprocessors / design.cluster) * design.cluster;
-        let launch =
-            Launch { shared_bytes: design.shared_bytes() as u32, ..Launch::linear(blocks, 128 + 2 * design.tile[0]) };
-        let (resources, precision) = (function.reserve(launch, context)?, design.problem.precision);
-        let has_map = [c.ld(), c.line_len()].iter().all(|length| (length * c.format.width()).is_multiple_of(16));
-        let enqueue = move |addresses: [Address; 3], scalars: [f64; 2]| {
-            let [a, b] = [0, 1].map(|i| {
-                let address = feeds[i].enqueue(context, addresses[design.order[i] as usize])?;
-                TensorMap::new(address, &feeds[i].storage, 64, precision == Precision::Tf32)
-            });
-            let (result, factors) =
-                reducer.as_ref().map_or((addresses[2], scalars), |reducer| (reducer.partial.address, [1.0, 0.0]));
-            let map = if has_map { TensorMap::new(result, &c, 16, false)? } else { TensorMap::unused() };
-            let extents = [size.m, size.n, size.k, design.problem.batch].map(|extent| extent as i32);
-            let mut arguments = Arguments {
-                c: result,
-                ldc: c.ld(),
-                extents,
-                scalars: [0; 8],
-                has_map: has_map.into(),
-                depth: design.depth as i32,
-            };
-            precision.accumulator().encode(&mut arguments.scalars, |i| factors[i].into());
-            function.launch(
-                &context.stream,
-                launch,
-                &[a?.bytes(), b?.bytes(), map.bytes(), bytemuck::bytes_of(&arguments)],
-            )?;
-            reducer.as_ref().map_or(Ok(()), |reducer| reducer.enqueue(context, addresses[2], scalars))
+        let (shape, depth, name) = (task.shape, LINE / task.shape.width(), &task.variant.backend);
+        let stated = task.stated_tile(|_| depth);
+        let (designs, candidates): (Vec<_>, Vec<_>) = Design::all(&shape)
+            .map(|design| (design, design.candidate(&shape)))
+            .filter(|(design, candidate)| match stated {
+                Some((_, tile)) => tile == candidate.tile,
+                // Three pieces of 64 columns are slower than any other way to promote.
+                None => !promotes(&shape) || design.block[1] != 192,
+            })
+            .unzip();
+        if let Some((tile, _)) = stated.filter(|_| designs.is_empty()) {
+            let [m, n] = task.oriented(["64 or 128", "64, 128, 192 or 256"]);
+            return Err(format!("tile {tile} does not suit {name} here: M is {m}, N is {n}, and K is {depth}"));
+        }
+        let (index, staging, nanoseconds) = cost::choose(&task, &candidates)?;
+        let (design, tile, inner) = (designs[index], candidates[index].tile, staging.inner(&shape));
+        if shape.extents().into_iter().chain([inner.tiles(tile)]).any(|extent| extent > LARGEST_EXTENT) {
+            return Err(format!("{name} takes m, n, k and the count of tiles up to {LARGEST_EXTENT}"));
+        }
+        let fits = |&stages: &usize| design.shared_bytes(stages) <= task.gpu.limits.shared_per_block;
+        let most_stages = (2..16).take_while(fits).last().unwrap_or(2);
+        let stages = task.parameter("STAGES", 2..=most_stages)?.unwrap_or(most_stages.min(12));
+        let cluster = task.parameter("CLUSTER", 1..=(design.block[1] / 64).min(2))?;
+        let (cluster, turned) =
+            (cluster.unwrap_or(1 + usize::from(design.pairs_well(&task, nanoseconds))), design.turned);
+        let core = Core {
+            entry: "wgmma",
+            details: format!("{}, {stages} stages, cluster {cluster}", if turned { " turned" } else { "" }),
+            build: design.build(&inner).define_all([
+                ("STAGES", stages),
+                ("CLUSTER", cluster),
+                ("X", task.parameter("X", 0..=99)?.unwrap_or(0)),
+            ]),
+            tile,
+            threads: 128 + 2 * design.block[0],
+            shared_bytes: design.shared_bytes(stages),
+            style: Style::Persistent { cluster, turned },
         };
-        Ok(Kernel::Gpu(GpuKernel { resources: Some(resources), ..GpuKernel::new(enqueue) }))
+        Ok(Plan { staging, core, nanoseconds: Some(nanoseconds) })
     }
 }

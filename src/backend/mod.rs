@@ -9,11 +9,10 @@ mod cuda_auto;
 mod cuda_mma;
 mod cuda_naive;
 mod cuda_simt;
+mod cuda_split;
 mod cuda_tiled;
 mod cuda_wgmma;
-mod repack;
-mod split_k;
-mod tiled_launch;
+mod own;
 mod user;
 mod user_arguments;
 
@@ -24,7 +23,7 @@ use std::sync::Arc;
 use crate::cuda::{Address, Binary, Build, Context};
 use crate::device::Device;
 use crate::gemm::{Bytes, Operand, Problem, Tile, Variant};
-use crate::outcome::{Resources, Trouble};
+use crate::outcome::{Resources, Taken, Trouble};
 use crate::user::UserKernel;
 
 /// What a backend needs of the machine.
@@ -58,6 +57,8 @@ pub struct Recipe {
     pub sums_in_f16: bool,
     /// Whether C is zeroed for the kernel, which takes the poison out of it.
     pub zeroes_c: bool,
+    /// What the cost model expects, for the kernels that it knows.
+    pub guessed_ns: Option<f64>,
 }
 
 impl Recipe {
@@ -109,19 +110,31 @@ pub struct GpuKernel<'a> {
     pub keeps_to_stream: bool,
     /// For a kernel with several ways to run: their count, and which one `enqueue` takes. The worker picks by timing.
     pub candidates: Option<(usize, Rc<Cell<usize>>)>,
+    /// For a kernel whose path depends on the data: the one that its last call took.
+    pub taken: Option<Box<AskPath<'a>>>,
 }
 
 impl<'a> GpuKernel<'a> {
     fn new(enqueue: impl Fn([Address; 3], [f64; 2]) -> Result<(), Trouble> + 'a) -> Self {
-        Self { enqueue: Box::new(enqueue), resources: None, keeps_to_stream: true, candidates: None }
+        Self { enqueue: Box::new(enqueue), resources: None, keeps_to_stream: true, candidates: None, taken: None }
     }
 }
 
 pub type Enqueue<'a> = dyn Fn([Address; 3], [f64; 2]) -> Result<(), Trouble> + 'a;
 
+pub type AskPath<'a> = dyn Fn() -> Result<(Taken, Resources), Trouble> + 'a;
+
 pub enum Kernel<'a> {
     Host(HostKernel),
     Gpu(GpuKernel<'a>),
+}
+
+impl Kernel<'_> {
+    /// The path of the last call, if there are several.
+    pub fn taken(&self) -> Result<Option<(Taken, Resources)>, Trouble> {
+        let Self::Gpu(GpuKernel { taken: Some(ask), .. }) = self else { return Ok(None) };
+        ask().map(Some)
+    }
 }
 
 #[derive(Clone)]
@@ -144,6 +157,7 @@ impl Registry {
             Arc::new(cuda_simt::CudaSimt),
             Arc::new(cuda_mma::CudaMma),
             Arc::new(cuda_wgmma::CudaWgmma),
+            Arc::new(cuda_split::CudaSplit),
             Arc::new(cuda_auto::CudaAuto),
             Arc::new(cublas::Cublas::Default),
             Arc::new(cublas::Cublas::Fastest),

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::{Xxh3, xxh3_128};
+use xxhash_rust::xxh3::{Xxh3, xxh3_64_with_seed, xxh3_128};
 
 use super::{Parameter, sources};
 use crate::device::{Found, Libraries, Missing};
@@ -72,6 +72,15 @@ impl Build {
     pub fn define(mut self, name: &str, value: impl ToString) -> Self {
         self.defines.push((name.to_owned(), value.to_string()));
         self
+    }
+
+    pub fn define_all<const N: usize>(self, numbers: [(&str, usize); N]) -> Self {
+        numbers.into_iter().fold(self, |build, (name, value)| build.define(name, value))
+    }
+
+    /// One hash for the sources of a product's several kernels.
+    pub fn joint_source_hash(builds: &[Self]) -> u64 {
+        builds.iter().fold(0, |hash, build| xxh3_64_with_seed(&build.source_hash().to_le_bytes(), hash))
     }
 
     fn user_source(&self) -> Option<&Source> {

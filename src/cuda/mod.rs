@@ -7,6 +7,7 @@ mod api;
 
 mod build;
 mod cache;
+mod chain;
 mod compile;
 mod compiler_log;
 pub mod cublas;
@@ -27,6 +28,7 @@ mod tensor_map;
 
 pub use build::{Binary, Build, Target, Unit};
 pub use cache::Cache;
+pub use chain::Chain;
 pub use compile::compile;
 pub use devices::{Survey, SurveyRequest, survey};
 pub use gpu_matrices::GpuMatrices;

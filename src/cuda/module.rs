@@ -111,4 +111,27 @@ impl Function {
             )
         }
     }
+
+    /// Like [`Function::launch`], but its blocks may start as soon as the kernel before it allows.
+    pub(super) fn launch_early(&self, stream: &Stream, launch: Launch, arguments: &[&[u8]]) -> Result<(), Trouble> {
+        let mut pointers: Vec<*mut c_void> = arguments.iter().map(|bytes| bytes.as_ptr().cast_mut().cast()).collect();
+        // SAFETY: zero is a value of every field.
+        let mut attribute: sys::CUlaunchAttribute = unsafe { std::mem::zeroed() };
+        attribute.id = sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+        attribute.value.programmaticStreamSerializationAllowed = 1;
+        let config = sys::CUlaunchConfig {
+            gridDimX: launch.grid[0],
+            gridDimY: launch.grid[1],
+            gridDimZ: launch.grid[2],
+            blockDimX: launch.block[0],
+            blockDimY: launch.block[1],
+            blockDimZ: launch.block[2],
+            sharedMemBytes: launch.shared_bytes,
+            hStream: stream.0,
+            attrs: &mut attribute,
+            numAttrs: 1,
+        };
+        // SAFETY: as in `launch`. The configuration and its one attribute outlive the call.
+        unsafe { call!(DRIVER, cuLaunchKernelEx(&config, self.handle, pointers.as_mut_ptr(), null_mut())) }
+    }
 }

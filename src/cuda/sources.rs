@@ -8,21 +8,30 @@ macro_rules! embed {
 
 /// Each file's name under `kernels/`, and its text.
 const SOURCES: &[(&str, &str)] = &embed![
+    "common/chain.cuh",
     "common/elements.cuh",
     "common/gemm.cuh",
-    "common/hopper.cuh",
-    "common/wgmma.cuh",
+    "common/halves.cuh",
+    "halve.cu",
     "mma.cu",
+    "mma/fragments.cuh",
+    "mma/stage.cuh",
+    "mma/store.cuh",
     "naive.cu",
     "reduce.cu",
     "repack.cu",
-    "wgmma.cu",
     "simt.cu",
     "support.cu",
     "tiled.cu",
     "user/probe.cuh",
     "user/runner.h",
     "user/standard.h",
+    "wgmma.cu",
+    "wgmma/hopper.cuh",
+    "wgmma/instruction.cuh",
+    "wgmma/multiply.cuh",
+    "wgmma/pipeline.cuh",
+    "wgmma/store.cuh",
 ];
 
 pub fn text(name: &str) -> &'static str {
@@ -30,7 +39,7 @@ pub fn text(name: &str) -> &'static str {
 }
 
 pub fn headers() -> impl Iterator<Item = (&'static str, &'static str)> {
-    SOURCES.iter().copied().filter(|(name, _)| name.starts_with("common/"))
+    SOURCES.iter().copied().filter(|(name, _)| name.ends_with(".cuh") && !name.starts_with("user/"))
 }
 
 /// A hash of what is compiled along with a user's source.

@@ -36,6 +36,8 @@ pub struct Stream(pub(super) sys::CUstream);
 pub struct Context {
     pub stream: Stream,
     pub(super) gpu: Gpu,
+    /// Whether a launch may start before the one ahead of it has ended.
+    pub(super) overlaps_launches: bool,
     pub(super) support: Rc<Module>,
     fingerprint: Function,
     sums: Buffer,
@@ -63,6 +65,7 @@ impl Context {
         let context = Self {
             stream,
             gpu: gpu.clone(),
+            overlaps_launches: gpu.capability >= 90,
             fingerprint: support.function("fingerprint")?,
             support,
             sums: Buffer::new(size_of::<u128>())?,
@@ -180,6 +183,11 @@ impl Context {
             visit(offset, piece);
         }
         Ok(spent)
+    }
+
+    pub fn read_word(&self, address: Address) -> Result<u32, Trouble> {
+        let mut word = 0;
+        self.download((address, size_of::<u32>()), |_, bytes| word = bytemuck::pod_read_unaligned(bytes)).map(|_| word)
     }
 
     /// Queues a pass that reads a range of whole 16-byte words.

@@ -8,7 +8,7 @@ use super::{Real, Text};
 use crate::backend::Platform;
 use crate::device::{Found, Missing};
 use crate::gemm::{Size, Variant};
-use crate::outcome::{Diagnosis, Norms, Status, Timer, Times};
+use crate::outcome::{Diagnosis, Norms, Status, Taken, Timer, Times};
 use crate::schedule::{Finished, Slot, Sweep};
 
 /// Characters of a message. A spreadsheet's cell holds 32767.
@@ -151,6 +151,9 @@ impl Row {
             ..Self::asked(sweep, *slot)
         };
         row.set_place(sweep, *slot, attempt.as_ref().map(|attempt| attempt.device));
+        if let Some(Taken { kernel, tile }) = &outcome.taken {
+            (row.kernel, row.tile) = (kernel.into(), tile.map(|tile| tile.to_string()).unwrap_or_default());
+        }
         row.library = outcome.compiler.clone().unwrap_or(row.library);
         outcome.norms.inspect(|norms| row.set_norms(norms));
         outcome.times.inspect(|times| row.set_times(sweep, *slot, times));

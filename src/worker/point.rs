@@ -125,6 +125,11 @@ impl<'a> Desk<'a> {
                 })?);
             }
         }
+        if let Kernel::Gpu(GpuKernel { taken: Some(_), .. }) = candidate.kernel {
+            self.examiner.load_job(&mut candidate)?;
+            candidate.call(self.problem.scalars())?;
+            (outcome.taken, outcome.resources) = candidate.kernel.taken()?.unzip();
+        }
         self.examiner.examine(&mut candidate, brief, &mut outcome.norms)?;
 
         let times = timing::measure(&settings.timing, timer, baseline.is_some(), |side, count| {

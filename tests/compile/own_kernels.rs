@@ -36,9 +36,18 @@ fn every_kernel_compiles_in_every_precision_and_default_tile() {
             .iter()
             .filter_map(|build| if let Unit::Own(name) = &build.unit { Some(name.as_str()) } else { None })
             .collect();
-        let expected =
-            ["naive.cu", "simt.cu", "support.cu", "tiled.cu", "repack.cu", "mma.cu", "wgmma.cu", "reduce.cu"];
-        assert_eq!(sources, expected[..if capability == 90 { 8 } else { 6 }].iter().copied().collect());
+        let expected = [
+            "naive.cu",
+            "simt.cu",
+            "support.cu",
+            "tiled.cu",
+            "repack.cu",
+            "mma.cu",
+            "reduce.cu",
+            "halve.cu",
+            "wgmma.cu",
+        ];
+        assert_eq!(sources, expected[..if capability == 90 { 9 } else { 8 }].iter().copied().collect());
         let target = Target::new(capability, &libraries).expect("NVRTC");
         builds.par_iter().for_each(|build: &Build| {
             let binary = compile(build, &target).unwrap_or_else(|trouble| panic!("{build:?}: {trouble}"));

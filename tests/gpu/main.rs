@@ -4,4 +4,5 @@
 pub mod common;
 
 mod backends;
+mod split;
 mod user_kernels;

@@ -1,8 +1,6 @@
 // PTX wrappers for Hopper's barriers, clusters and tensor copies. Shared addresses are 32-bit.
 #pragma once
-
-using u32 = unsigned;
-using u64 = unsigned long long;
+#include "common/elements.cuh"
 
 // A CUtensorMap: the host's description of a matrix and of the boxes that are copied from it.
 struct alignas(64) TensorMap {
@@ -24,18 +22,23 @@ __device__ inline void barrier_init(u32 barrier, u32 arrivals) {
 // Makes this thread's writes to shared memory visible to the copy engine.
 __device__ inline void fence_async() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
-__device__ inline bool barrier_has_passed(u32 barrier, u32 parity) {
-  u32 passed;
-  asm volatile("{.reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p;}"
-               : "=r"(passed)
+// Whether the phase of this parity has ended.
+__device__ inline bool barrier_has_ended(u32 barrier, u32 parity) {
+  u32 ended;
+  asm volatile("{.reg .pred p; mbarrier.test_wait.parity.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p;}"
+               : "=r"(ended)
                : "r"(barrier), "r"(parity)
                : "memory");
-  return passed;
+  return ended;
 }
 
-// Waits for the phase of this parity to end.
+// Waits until it has. Each try sleeps for a while.
 __device__ inline void barrier_wait(u32 barrier, u32 parity) {
-  while (!barrier_has_passed(barrier, parity)) {}
+  for (u32 ended = 0; !ended;)
+    asm volatile("{.reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p;}"
+                 : "=r"(ended)
+                 : "r"(barrier), "r"(parity)
+                 : "memory");
 }
 
 // Arrives, and makes the phase wait for so many bytes of copies too.
@@ -54,12 +57,15 @@ template <int BLOCKS> __device__ inline void barrier_arrive(u32 barrier, u32 ran
                  : "memory");
 }
 
-__device__ inline void prefetch(const TensorMap &map) { asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory"); }
+__device__ inline void prefetch(const TensorMap &map) {
+  asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
+}
 
 // Copies the box at x, y, z to the same address in the cluster's first BLOCKS blocks, or in this one alone.
 template <int BLOCKS> __device__ inline void load_box(u32 to, const TensorMap &map, int x, int y, int z, u32 barrier) {
   if constexpr (BLOCKS == 1)
-    asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3, %4}], [%5];" ::"r"(to),
+    asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+                 " [%0], [%1, {%2, %3, %4}], [%5];" ::"r"(to),
                  "l"(&map), "r"(x), "r"(y), "r"(z), "r"(barrier)
                  : "memory");
   else
@@ -70,7 +76,8 @@ template <int BLOCKS> __device__ inline void load_box(u32 to, const TensorMap &m
 }
 
 __device__ inline void store_box(const TensorMap &map, int x, int y, int z, u32 from) {
-  asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];\ncp.async.bulk.commit_group;" ::"l"(&map),
+  asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];\n"
+               "cp.async.bulk.commit_group;" ::"l"(&map),
                "r"(x), "r"(y), "r"(z), "r"(from)
                : "memory");
 }

@@ -1,0 +1,91 @@
+//! Launching the kernels of kernels/common/gemm.cuh: a block for each tile, and one argument.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::plan::Main;
+use super::{Call, Shape};
+use crate::cuda::{Address, Build, Chain, Launch};
+use crate::gemm::{Format, Storage};
+use crate::outcome::Trouble;
+
+/// `Factor` in the kernels.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Factor {
+    data: Address,
+    steps: [usize; 2],
+    batch_step: usize,
+    conjugated: usize,
+}
+
+/// `Gemm` in the kernels. With f32 scalars theirs is 8 bytes shorter.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Arguments {
+    sides: [Factor; 2],
+    c: Address,
+    ldc: usize,
+    extents: [usize; 3],
+    batch: usize,
+    depth: usize,
+    first_block: usize,
+    veto: Address,
+    scales: [Address; 2],
+    scalars: [u8; 16],
+}
+
+/// The format of alpha and beta.
+fn real_format(shape: &Shape) -> Format {
+    match shape.precision.accumulator() {
+        Format::Cf32 => Format::F32,
+        Format::Cf64 => Format::F64,
+        real => real,
+    }
+}
+
+/// A kernel's file, with the macros that common/gemm.cuh asks for.
+pub fn typed_build(name: &str, shape: &Shape, [m, n, _]: [usize; 3]) -> Build {
+    let build = Build::new(&format!("{name}.cu")).define("INPUT", shape.sides[0].format);
+    build.define("OUTPUT", shape.c.format).define("REAL", real_format(shape)).define("BM", m).define("BN", n)
+}
+
+pub fn enqueue(main: &Main, chain: &Chain, call: Call) -> Result<(), Trouble> {
+    cover(&main.shape, main.tile, main.depth, chain, call, |blocks, arguments| {
+        chain.launch(&main.function, Launch { grid: [blocks as u32, 1, 1], ..main.launch }, &[arguments])
+    })
+}
+
+/// Hands `launch` the blocks and the argument of each grid that it takes to cover C.
+pub fn cover(
+    shape: &Shape,
+    tile: [usize; 3],
+    depth: usize,
+    chain: &Chain,
+    call: Call,
+    launch: impl Fn(usize, &[u8]) -> Result<(), Trouble>,
+) -> Result<(), Trouble> {
+    let real = real_format(shape);
+    let factor = |side: &Storage, data| Factor {
+        data,
+        steps: side.steps(),
+        batch_step: side.stride(),
+        conjugated: side.conjugated.into(),
+    };
+    let mut arguments = Arguments {
+        sides: [0, 1].map(|i| factor(&shape.sides[i], call.sides[i])),
+        c: call.c,
+        ldc: shape.c.ld(),
+        extents: shape.extents(),
+        batch: shape.batch(),
+        depth,
+        first_block: 0,
+        veto: call.veto,
+        scales: call.scales,
+        scalars: [0; 16],
+    };
+    real.encode(&mut arguments.scalars[..2 * real.width()], |i| call.scalars[i].into());
+    let (blocks, most) = (shape.tiles(tile), chain.gpu().limits.grid[0]);
+    (0..blocks).step_by(most).try_for_each(|first_block| {
+        launch(most.min(blocks - first_block), bytemuck::bytes_of(&Arguments { first_block, ..arguments }))
+    })
+}

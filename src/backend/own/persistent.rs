@@ -1,0 +1,54 @@
+//! Launching kernels/wgmma.cu: a block for each multiprocessor, and tensor maps.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::plan::Main;
+use super::{Call, LINE};
+use crate::cuda::{Address, Chain, Launch, TensorMap};
+use crate::gemm::{Precision, Storage};
+use crate::outcome::Trouble;
+
+/// `Gemm` in the kernel.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Arguments {
+    c: Address,
+    ldc: usize,
+    veto: Address,
+    scales: [Address; 2],
+    extents: [i32; 4],
+    scalars: [u8; 8],
+    has_map: i32,
+    depth: i32,
+}
+
+/// The lines that one copy takes from a side: 64 vectors, or a stage of terms.
+fn box_lines(side: &Storage) -> u32 {
+    if side.by_rows { 64 } else { (LINE / side.format.width()) as u32 }
+}
+
+pub fn enqueue(main: &Main, cluster: usize, turned: bool, chain: &Chain, call: Call) -> Result<(), Trouble> {
+    let (shape, c, order) = (main.shape, main.shape.c, if turned { [1, 0] } else { [0, 1] });
+    let [a, b] = order.map(|i| {
+        TensorMap::new(call.sides[i], &shape.sides[i], box_lines(&shape.sides[i]), shape.precision == Precision::Tf32)
+    });
+    let has_map = !turned && [c.ld(), c.line_len()].iter().all(|length| (length * c.format.width()).is_multiple_of(16));
+    let map = if has_map { TensorMap::new(call.c, &c, 16, false)? } else { TensorMap::unused() };
+    let [m, n] = order.map(|i| shape.extents()[i]);
+    let mut arguments = Arguments {
+        c: call.c,
+        ldc: c.ld(),
+        veto: call.veto,
+        scales: call.scales,
+        extents: [m, n, shape.extents()[2], shape.batch()].map(|extent| extent as i32),
+        scalars: [0; 8],
+        has_map: has_map.into(),
+        depth: main.depth as i32,
+    };
+    shape.precision.accumulator().encode(&mut arguments.scalars, |i| call.scalars[i].into());
+    let mut shared_tile = main.tile;
+    shared_tile[order[0]] *= cluster;
+    let blocks = shape.tiles(shared_tile).min(chain.gpu().multiprocessors / cluster) * cluster;
+    let launch = Launch { grid: [blocks as u32, 1, 1], ..main.launch };
+    chain.launch(&main.function, launch, &[a?.bytes(), b?.bytes(), map.bytes(), bytemuck::bytes_of(&arguments)])
+}

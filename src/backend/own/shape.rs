@@ -1,0 +1,43 @@
+//! A product as the project's kernels see it: C is row-major, and each side has its vectors as rows.
+
+use crate::gemm::{Layout, Operand, Precision, Problem, Storage};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Shape {
+    pub precision: Precision,
+    pub sides: [Storage; 2],
+    pub c: Storage,
+    /// Whether the sides are the f16 halves of kernels/common/halves.cuh.
+    pub in_halves: bool,
+}
+
+impl Shape {
+    pub fn of(problem: &Problem) -> Self {
+        let [a, b, c] = Operand::ALL.map(|operand| problem.storage(operand));
+        let (sides, c) = match problem.layout {
+            Layout::Row => ([a, b.transposed()], c),
+            Layout::Col => ([b.transposed(), a], c.transposed()),
+        };
+        Self { precision: problem.precision, sides, c, in_halves: false }
+    }
+
+    /// m, n and k.
+    pub fn extents(&self) -> [usize; 3] {
+        [self.sides[0].rows, self.sides[1].rows, self.sides[0].cols]
+    }
+
+    pub fn batch(&self) -> usize {
+        self.sides[0].batch
+    }
+
+    /// The bytes of a term.
+    pub fn width(&self) -> usize {
+        self.sides[0].format.width()
+    }
+
+    /// How many such tiles cover all the matrices of C.
+    pub fn tiles(&self, [lines, across, _]: [usize; 3]) -> usize {
+        let [m, n, _] = self.extents();
+        m.div_ceil(lines).saturating_mul(n.div_ceil(across)).saturating_mul(self.c.batch)
+    }
+}
