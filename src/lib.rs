@@ -16,6 +16,7 @@ pub mod schedule;
 #[cfg(feature = "simulation")]
 pub mod simulation;
 pub mod terminal;
+pub mod threshold;
 pub mod user;
 pub mod verify;
 pub mod worker;

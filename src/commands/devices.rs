@@ -4,8 +4,9 @@ use super::Exit;
 use crate::cuda::{Cache, SurveyRequest};
 use crate::device::{Device, Gpu, Libraries, Limits};
 use crate::gemm::{Bytes, Precision, rounded};
+use crate::results::count;
 use crate::schedule::survey;
-use crate::terminal::{count, say};
+use crate::terminal::say;
 
 pub fn devices() -> Exit {
     let machine = survey(Some(SurveyRequest { cublas: true, free_memory: true }));

@@ -9,9 +9,9 @@ use crate::cuda::Unit;
 use crate::device::Device;
 use crate::gemm::{Bytes, rounded};
 use crate::outcome::{Outcome, Trouble};
-use crate::results::Row;
+use crate::results::{Row, count};
 use crate::schedule::{Compiler, Slot, Sweep};
-use crate::terminal::{Table, count, problem_name, say, variant_name};
+use crate::terminal::{Table, say};
 
 fn flops(amount: f64) -> String {
     const UNITS: [&str; 7] = ["", "k", "M", "G", "T", "P", "E"];
@@ -62,7 +62,7 @@ pub fn dry_run(sweep: &Sweep) -> Exit {
                     let at = errors.iter().position(|known| known.1 == error.message).unwrap_or(errors.len());
                     if at == errors.len() {
                         errors.push((
-                            format!("{} {}", variant_name(&row), problem_name(&row)),
+                            format!("{} {}", row.variant_name(), row.problem_name()),
                             error.message.clone(),
                             0,
                         ));
@@ -83,8 +83,8 @@ pub fn dry_run(sweep: &Sweep) -> Exit {
             fate += if is_compiled { "; it compiles" } else { "" };
             table.push([
                 row.job.0.clone(),
-                variant_name(&row),
-                problem_name(&row),
+                row.variant_name(),
+                row.problem_name(),
                 memory.to_string(),
                 flops(problem.flops()),
                 fate,

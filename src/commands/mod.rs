@@ -3,6 +3,7 @@
 mod devices;
 mod dry_run;
 mod init;
+pub mod output;
 mod prepare;
 mod run;
 

@@ -11,7 +11,8 @@ use crate::host::{cpu, linux};
 use crate::job::{self, KnownBackend};
 use crate::plan::Plan;
 use crate::schedule::{self, Sweep};
-use crate::terminal::count;
+
+use crate::results::count;
 
 pub fn prepare(path: &Path, options: &Options) -> Result<Sweep, Failure> {
     // References are made ahead, while a device waits for its worker's comparisons.

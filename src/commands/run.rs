@@ -13,9 +13,9 @@ use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 use super::{Exit, Failure};
 use crate::cli::Cli;
 use crate::outcome::Status;
-use crate::results::{CreateError, Real, ResultFile, Row};
+use crate::results::{CreateError, Real, ResultFile, Row, count};
 use crate::schedule::{self, Event, Slot, Sweep};
-use crate::terminal::{Progress, Summary, Totals, count, say};
+use crate::terminal::{Progress, Summary, Totals, say};
 
 pub fn run(sweep: Sweep, cli: &Cli) -> Result<Exit, Failure> {
     let (sweep, start) = (Arc::new(sweep), Instant::now());

@@ -3,42 +3,9 @@
 use std::ops::ControlFlow::Continue;
 
 use super::frame::{Frame, frame};
-use super::number::{self, may_group_thousands};
-use super::{Flaw, Line, Table, Values, quoted};
+
+use super::{DecimalMarks, Flaw, Line, Table, Values, number, quoted};
 use crate::gemm::Value;
-
-/// How a point or a comma has been used in numbers.
-#[derive(Default)]
-struct Mark {
-    first: Option<(usize, String)>,
-    is_surely_decimal: bool,
-}
-
-impl Mark {
-    fn note(&mut self, line: usize, cell: &str) {
-        self.first.get_or_insert_with(|| (line, quoted(cell)));
-        self.is_surely_decimal = self.is_surely_decimal || !may_group_thousands(cell);
-    }
-}
-
-/// Refuses a file whose numbers have two readings. Semicolons go with decimal commas, and all else with points.
-fn check_marks([point, comma]: [Mark; 2], delimiter: Option<u8>) -> Result<(), Flaw> {
-    if let Some(((_, with_point), (line, with_comma))) = point.first.as_ref().zip(comma.first.as_ref()) {
-        return Err(Flaw::at(
-            *line,
-            format!(
-                "{with_comma} has a comma and {with_point} a point. Use one decimal mark, and no thousands separators"
-            ),
-        ));
-    }
-    match if delimiter == Some(b';') { point } else { comma } {
-        Mark { first: Some((line, cell)), is_surely_decimal: false } => Err(Flaw::at(
-            line,
-            format!("{cell} may have decimals or thousands. Remove thousands separators, or add a fourth decimal"),
-        )),
-        _ => Ok(()),
-    }
-}
 
 fn value(cell: &str, line: usize, row: usize, col: usize) -> Result<Value, Flaw> {
     let (what, cure) = match number::parse(cell) {
@@ -59,7 +26,7 @@ fn value(cell: &str, line: usize, row: usize, col: usize) -> Result<Value, Flaw>
 
 pub(super) fn read(table: &Table) -> Result<Values, Flaw> {
     let (Frame { first_line, margin, named }, mut gap) = (frame(table)?, None);
-    let (mut values, mut marks) = (Values { shape: [1, 0, 0], ..Values::default() }, <[Mark; 2]>::default());
+    let (mut values, mut marks) = (Values { shape: [1, 0, 0], ..Values::default() }, DecimalMarks::default());
     table.read(|Line { number: line, cells, width, is_comment, .. }| {
         if is_comment || line < first_line {
             return Ok(Continue(()));
@@ -84,9 +51,7 @@ pub(super) fn read(table: &Table) -> Result<Values, Flaw> {
         }
         for (col, cell) in cells.iter().enumerate() {
             let value = value(cell, line, row, col)?;
-            if let Some(mark) = cell.bytes().find(|&c| c == b'.' || c == b',') {
-                marks[usize::from(mark == b',')].note(line, cell);
-            }
+            marks.note(line, cell);
             if value.im != 0.0 {
                 values.imaginary.resize(values.real.len(), 0.0);
                 values.imaginary.push(value.im);
@@ -104,5 +69,5 @@ pub(super) fn read(table: &Table) -> Result<Values, Flaw> {
         ", from line {first_line}{}",
         if margin > 0 { format!(", leaving out {columns} on the left") } else { String::new() }
     );
-    check_marks(marks, table.delimiter).map(|()| values)
+    marks.check(table.delimiter).map(|()| values)
 }

@@ -3,6 +3,7 @@
 mod delimited;
 mod frame;
 mod market;
+mod marks;
 pub mod npy;
 mod number;
 pub mod picture;
@@ -14,6 +15,8 @@ use std::borrow::Cow;
 use std::path::Path;
 use std::{fs, io};
 
+pub use marks::DecimalMarks;
+pub use number::{may_group_thousands, real};
 pub use table::{Line, Table};
 
 use crate::gemm::{Bytes, Matrix};

@@ -3,7 +3,7 @@
 use crate::gemm::Value;
 
 /// With a decimal point or comma, Fortran's `D` exponent, or a typographic minus.
-fn real(text: &str) -> Option<f64> {
+pub fn real(text: &str) -> Option<f64> {
     text.parse().ok().or_else(|| text.replace(',', ".").replace('−', "-").replace(['D', 'd'], "e").parse().ok())
 }
 

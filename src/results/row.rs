@@ -86,6 +86,12 @@ pub struct Row {
     pub runner_version: String,
     pub job_hash: String,
     pub point_id: String,
+
+    /// The point's place in the whole plan, from 1, and the plan's count of points. Shards are merged by them.
+    #[serde(default)]
+    pub plan_index: Option<usize>,
+    #[serde(default)]
+    pub plan_points: Option<usize>,
 }
 
 /// One line, so that a row is one line of the file.
@@ -98,6 +104,28 @@ fn one_line(message: &str) -> Text {
 impl Row {
     pub fn size(&self) -> Size {
         Size::new(self.m, self.n, self.k)
+    }
+
+    /// The UUID of its GPU, where each has rows of its own.
+    pub fn card(&self) -> Option<&str> {
+        (self.placement == "each" && !self.device_uuid.is_empty()).then_some(&self.device_uuid)
+    }
+
+    /// What no two rows of a file share.
+    pub fn key(&self) -> (&str, &str, Option<&str>) {
+        (&self.point_id, &self.device.0, self.card())
+    }
+
+    /// None unless it passed.
+    pub fn times(&self) -> Option<Times> {
+        Some(Times {
+            median_ms: self.time_ms.filter(|time| self.status == Status::Pass && time.0 > 0.0)?.0,
+            min_ms: self.time_min_ms?.0,
+            noise_pct: self.noise_pct.map(|noise| noise.0),
+            samples: self.samples?,
+            timer: self.timer?,
+            speedup: self.speedup.map(|speedup| speedup.0),
+        })
     }
 
     /// The cells that say what was asked for.

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressDrawTarget, ProgressStyle};
 
-use super::{BAR, is_terminal, problem_name, variant_name};
+use super::{BAR, is_terminal};
 use crate::gemm::rounded;
 use crate::outcome::Status;
 use crate::results::Row;
@@ -63,7 +63,7 @@ impl Progress {
             Some((ms, gflops)) => format!("{} ms, {} GFLOP/s", rounded(ms.0, 4), rounded(gflops.0, 4)),
             None => row.message.0.clone(),
         };
-        let line = format!("{}: {} {}: {}, {result}", row.job.0, variant_name(row), problem_name(row), row.status);
+        let line = format!("{}: {} {}: {}, {result}", row.job.0, row.variant_name(), row.problem_name(), row.status);
         match row.status {
             status if status.is_bad() => tracing::warn!("[{}/{}] {line}", self.done, self.rows),
             Status::Pass if !self.has_bar => tracing::info!("[{}/{}] {line}", self.done, self.rows),

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 
-use super::{Table, count, particulars, problem_name, variant_name};
+use super::Table;
 use crate::gemm::rounded;
 use crate::outcome::Status;
-use crate::results::{Real, Row};
+use crate::results::{Real, Row, count};
 
 /// Lines of each part. The CSV has the rest.
 const MOST_LINES: usize = 100;
@@ -131,7 +131,7 @@ impl Summary {
                     row.rel_l2_error
                         .map(|error| if error.0 == 0.0 { "0".into() } else { format!("{:.1e}", error.0) })
                         .unwrap_or_default(),
-                    particulars(row),
+                    row.particulars(),
                 ]);
             }
             writeln!(f, "{table}{}", if self.has_more_best { "and more sizes in the CSV\n" } else { "" })
@@ -155,7 +155,7 @@ impl Summary {
                     "skipped: {} of {}, {example}{}",
                     count(*rows, "row"),
                     backends.join(", "),
-                    problem_name(row)
+                    row.problem_name()
                 )?;
                 writeln!(f, "  {}\n", row.message.0)?;
             }
@@ -169,7 +169,7 @@ impl Summary {
                     row.backend.0,
                     row.job.0
                 )?;
-                writeln!(f, "  smallest: {} {}", variant_name(row), problem_name(row))?;
+                writeln!(f, "  smallest: {} {}", row.variant_name(), row.problem_name())?;
                 writeln!(f, "  {}", row.message.0)?;
                 if let Some(folder) = kept_in.map(|folder| folder.join(&row.point_id)).filter(|folder| folder.exists())
                 {

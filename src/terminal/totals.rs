@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::fmt;
 
-use super::{Table, count, particulars, problem_name, words};
+use super::Table;
 use crate::gemm::rounded;
 
-use crate::results::Row;
+use crate::results::{Row, count, words};
 use crate::schedule::{Slot, Sweep};
 
 /// Shapes that are named for each workload.
@@ -54,9 +54,9 @@ impl Totals {
             true => {
                 form.output.clear();
                 form.input.0 = if form.input.0 == "integers -128..127" { "normal".into() } else { form.input.0 };
-                words([&row.job.0, &particulars(&Row { precision: String::new(), ..form })])
+                words([&row.job.0, &Row { precision: String::new(), ..form }.particulars()])
             }
-            false => words([&row.job.0, &row.precision, &particulars(&form)]),
+            false => words([&row.job.0, &row.precision, &form.particulars()]),
         };
         // The tile that was asked for: a backend's own choice changes with the shape.
         let variant = sweep.variant(slot.point);
@@ -93,7 +93,7 @@ impl fmt::Display for Totals {
                 Table::new(&[&format!("costliest for {}", best.backend), ">calls", ">total ms", ">share"]);
             for (ms, row) in &best.costliest {
                 costliest.push([
-                    problem_name(row),
+                    row.problem_name(),
                     row.calls.to_string(),
                     rounded(*ms, 4),
                     format!("{:.0}%", 100.0 * ms / best.ms),

@@ -1,0 +1,64 @@
+//! Files that a command makes in one piece.
+
+use std::fs;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use super::{Exit, Failure};
+
+pub fn unwritable(path: &Path, error: impl std::fmt::Display) -> Failure {
+    let message = format!("cannot write {}: {error}. Make room, or choose another file", path.display());
+    Failure { exit: Exit::Unwritable, message }
+}
+
+fn is_same_file(a: &Path, b: &Path) -> bool {
+    let real = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
+    real(a).is_some_and(|a| Some(a) == real(b))
+}
+
+/// Refuses an output that would take the place of one of `others`.
+pub fn require_distinct<'a>(
+    option: &str,
+    path: &Path,
+    others: impl IntoIterator<Item = &'a PathBuf>,
+) -> Result<(), Failure> {
+    match others.into_iter().any(|other| is_same_file(path, other)) {
+        true => Err(Failure::bad_input(format!(
+            "{option} names {}, which is in use here. Give it another name",
+            path.display()
+        ))),
+        false => Ok(()),
+    }
+}
+
+pub fn require_absent(path: &Path, force: bool) -> Result<(), Failure> {
+    match path.exists() && !force {
+        true => Err(Failure::bad_input(format!(
+            "{} exists. Pass --force to replace it, or choose another --out",
+            path.display()
+        ))),
+        false => Ok(()),
+    }
+}
+
+/// Writes a file, which appears whole or not at all. A device or a pipe, such as /dev/stdout, is written as it is.
+pub fn publish(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Failure> {
+    let fill = |file: &fs::File| {
+        let mut writer = BufWriter::new(file);
+        write(&mut writer).and_then(|()| writer.flush())
+    };
+    let attempt = || {
+        if fs::metadata(path).is_ok_and(|existing| !existing.is_file()) || path.starts_with("/dev") {
+            return fill(&fs::File::options().append(true).open(path)?);
+        }
+        let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+        let folder = path.parent().unwrap_or(Path::new("."));
+        fs::create_dir_all(folder)?;
+        // Made like any other file, so that it has the usual permissions.
+        let draft = tempfile::Builder::new().make_in(folder, |name| fs::File::create_new(name))?;
+        fill(draft.as_file())?;
+        draft.as_file().sync_all()?;
+        Ok(draft.persist(&path).map(drop)?)
+    };
+    attempt().map_err(|error| unwritable(path, error))
+}

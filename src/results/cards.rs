@@ -1,0 +1,71 @@
+//! Under `placement: each`: the cards that are wrong where their like are right, or slower than they.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fmt;
+
+use super::{Row, count};
+use crate::outcome::{Status, Times};
+use crate::threshold::Threshold;
+
+/// A card is slow if so large a share of its points is. Fewer would be chance on a long sweep.
+const SLOW_SHARE: f64 = 0.1;
+
+/// How one card did beside the others of its model.
+#[derive(Debug, Default)]
+pub struct Card {
+    /// Its model, UUID and host.
+    pub name: String,
+    pub points: usize,
+    /// Points that did not pass here, and did on another card.
+    pub wrong: usize,
+    /// For each point that is slower here, its time over the others'.
+    pub slower: Vec<f64>,
+    /// Points whose times can be compared.
+    timed: usize,
+}
+
+impl Card {
+    fn is_slow(&self) -> bool {
+        !self.slower.is_empty() && self.slower.len() as f64 >= SLOW_SHARE * self.timed as f64
+    }
+
+    fn add(&mut self, row: &Row, others: &[&Row], threshold: Threshold) {
+        self.points += 1;
+        self.wrong += usize::from(row.status.is_bad() && others.iter().any(|other| other.status == Status::Pass));
+        let mut times: Vec<Times> = others.iter().filter_map(|other| other.times()).collect();
+        times.sort_by(|a, b| a.median_ms.total_cmp(&b.median_ms));
+        if let Some((own, typical)) = row.times().zip(times.get(times.len() / 2)) {
+            self.timed += 1;
+            self.slower.extend(threshold.is_slower(&own, typical).then_some(own.median_ms / typical.median_ms));
+        }
+    }
+}
+
+impl fmt::Display for Card {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (points, mut faults) = (count(self.points, "point"), Vec::new());
+        if self.wrong > 0 {
+            faults.push(format!("is wrong on {} of {points} that pass on its like", self.wrong));
+        }
+        if self.is_slow() {
+            let excess = 100.0 * (self.slower.iter().sum::<f64>() / self.slower.len() as f64 - 1.0);
+            faults.push(format!("takes {excess:.0}% longer than its like on {} of {points}", self.slower.len()));
+        }
+        write!(f, "{} {}", self.name, faults.join(", and "))
+    }
+}
+
+/// The cards that stand out, by UUID.
+pub fn odd_cards(rows: &[Row], threshold: Threshold) -> Vec<Card> {
+    let (mut points, mut cards) = (HashMap::<_, Vec<&Row>>::new(), BTreeMap::<&str, Card>::new());
+    for row in rows.iter().filter(|row| row.card().is_some()) {
+        points.entry((&row.point_id, &row.device)).or_default().push(row);
+    }
+    for row in rows.iter().filter(|row| row.card().is_some()) {
+        let likes = &points[&(&row.point_id, &row.device)];
+        let others: Vec<&Row> = likes.iter().copied().filter(|other| other.device_uuid != row.device_uuid).collect();
+        let named = || Card { name: format!("{} on {}", row.place_name(), row.host.0), ..Card::default() };
+        cards.entry(&row.device_uuid).or_insert_with(named).add(row, &others, threshold);
+    }
+    cards.into_values().filter(|card| card.wrong > 0 || card.is_slow()).collect()
+}

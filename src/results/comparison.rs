@@ -1,0 +1,204 @@
+//! What changed between two sets of results.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use super::{Row, count};
+use crate::gemm::rounded;
+use crate::outcome::Status;
+use crate::threshold::Threshold;
+
+/// What became of a point, the gravest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Change {
+    NewlyFailing,
+    StillFailing,
+    Missing,
+    NewlySkipped,
+    Slower,
+    Faster,
+    Fixed,
+    New,
+    /// It passes in both, with too few samples to judge its time.
+    Untimed,
+    Same,
+}
+
+impl Change {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::NewlyFailing => "newly failing",
+            Self::StillFailing => "still failing",
+            Self::Missing => "missing",
+            Self::NewlySkipped => "newly skipped",
+            Self::Slower => "slower",
+            Self::Faster => "faster",
+            Self::Fixed => "fixed",
+            Self::New => "new",
+            Self::Untimed => "with too few samples to judge",
+            Self::Same => "unchanged",
+        }
+    }
+
+    /// Whether its points are listed one by one.
+    pub fn is_news(self) -> bool {
+        self < Self::Untimed
+    }
+}
+
+/// A point's rows in the two. It has one at least.
+#[derive(Clone, Copy)]
+pub struct Pair<'a> {
+    pub old: Option<&'a Row>,
+    pub new: Option<&'a Row>,
+}
+
+type Cell = fn(&Row) -> &str;
+
+/// The cells that do not identify a point, but may explain a change in it.
+const SURROUNDINGS: [(&str, Cell); 9] = [
+    ("driver", |row| &row.driver),
+    ("library", |row| &row.library),
+    ("runner_version", |row| &row.runner_version),
+    ("host", |row| &row.host.0),
+    ("cache", |row| &row.cache),
+    ("source_hash", |row| &row.source_hash),
+    ("kernel", |row| &row.kernel.0),
+    ("tile", |row| &row.tile),
+    ("throttled", |row| &row.throttled),
+];
+
+/// The first few of them are the same for many rows, and are stated once.
+const SHARED_SURROUNDINGS: usize = 5;
+
+impl<'a> Pair<'a> {
+    /// The newer one that there is.
+    pub fn row(&self) -> &'a Row {
+        self.new.or(self.old).expect("a pair has a row")
+    }
+
+    /// The new time over the old.
+    pub fn ratio(&self) -> Option<f64> {
+        Some(self.new?.time_ms?.0 / self.old?.time_ms?.0)
+    }
+
+    fn change(&self, threshold: Threshold) -> Change {
+        let Some(new) = self.new else {
+            return if self.row().status == Status::Skipped { Change::Same } else { Change::Missing };
+        };
+        match (self.old.map(|old| old.status), new.status) {
+            (Some(old), new) if old.is_bad() && new.is_bad() => Change::StillFailing,
+            (_, new) if new.is_bad() => Change::NewlyFailing,
+            (Some(Status::Skipped), Status::Skipped) => Change::Same,
+            (None | Some(Status::Skipped), _) => Change::New,
+            (_, Status::Skipped) => Change::NewlySkipped,
+            (Some(old), _) if old.is_bad() => Change::Fixed,
+            _ => match self.old.and_then(Row::times).zip(new.times()) {
+                Some((old, new)) if threshold.is_slower(&new, &old) => Change::Slower,
+                Some((old, new)) if threshold.is_slower(&old, &new) => Change::Faster,
+                Some((old, new)) if old.can_be_compared() && new.can_be_compared() => Change::Same,
+                _ => Change::Untimed,
+            },
+        }
+    }
+
+    /// Each of `SURROUNDINGS` that differs, by its index, with the old and the new cell.
+    fn differences(&self) -> impl Iterator<Item = (usize, &'a str, &'a str)> {
+        let both = self.old.zip(self.new).filter(|(old, new)| ![old.status, new.status].contains(&Status::Skipped));
+        let cells =
+            move |index: usize| both.map(|(old, new)| (index, SURROUNDINGS[index].1(old), SURROUNDINGS[index].1(new)));
+        (0..SURROUNDINGS.len()).filter_map(cells).filter(|(_, old, new)| old != new)
+    }
+
+    /// The numbers or the message behind its change, and what else of its own changed.
+    pub fn details(&self) -> String {
+        let ms = |row: Option<&Row>| row.and_then(|row| row.time_ms).map(|time| rounded(time.0, 4));
+        let mut details = vec![match (ms(self.old), ms(self.new), self.ratio()) {
+            (Some(old), Some(new), Some(ratio)) => format!("{old} to {new} ms ({:+.1}%)", (ratio - 1.0) * 100.0),
+            (_, Some(new), _) => format!("{new} ms"),
+            _ if self.new.is_none() => format!("was {}", self.row().status),
+            _ => self.row().verdict(),
+        }];
+        details.extend(self.differences().filter(|(index, ..)| *index >= SHARED_SURROUNDINGS).map(
+            |(index, old, new)| match SURROUNDINGS[index].0 {
+                "source_hash" => "its source changed".into(),
+                name => format!("{name} {} to {}", or_none(old), or_none(new)),
+            },
+        ));
+        details.extend(self.new.filter(|new| new.time_ms.is_some()).map(|new| new.message.0.clone()));
+        details.retain(|detail| !detail.is_empty());
+        details.join("; ")
+    }
+}
+
+fn or_none(cell: &str) -> &str {
+    if cell.is_empty() { "none" } else { cell }
+}
+
+/// Pairs rows of the same point: on the same card first, then on the same model, then with a row that found no device.
+fn pair_up<'a>(old: &'a [Row], new: &'a [Row]) -> Vec<Pair<'a>> {
+    let mut unpaired: HashMap<&str, Vec<usize>> = HashMap::new();
+    old.iter().enumerate().for_each(|(index, row)| unpaired.entry(&row.point_id).or_default().push(index));
+    let mut pairs: Vec<Pair> = new.iter().map(|row| Pair { old: None, new: Some(row) }).collect();
+    let rules: [fn(&Row, &Row) -> bool; 3] = [
+        |old, new| old.key() == new.key(),
+        |old, new| old.device == new.device,
+        |old, new| old.device.0.is_empty() || new.device.0.is_empty(),
+    ];
+    for is_match in rules {
+        for (pair, row) in pairs.iter_mut().zip(new).filter(|(pair, _)| pair.old.is_none()) {
+            let Some(candidates) = unpaired.get_mut(&*row.point_id) else { continue };
+            let found = candidates.iter().position(|&index| is_match(&old[index], row));
+            pair.old = found.map(|at| &old[candidates.remove(at)]);
+        }
+    }
+    let mut left: Vec<usize> = unpaired.into_values().flatten().collect();
+    left.sort_unstable();
+    pairs.extend(left.into_iter().map(|index| Pair { old: Some(&old[index]), new: None }));
+    pairs
+}
+
+pub struct Comparison<'a> {
+    pub threshold: Threshold,
+    /// In the order of the files, but the slower and the faster by how much.
+    pub changes: BTreeMap<Change, Vec<Pair<'a>>>,
+    /// What changed around the points, such as "driver: NVIDIA 570 to NVIDIA 580 (212 rows)".
+    pub surroundings: Vec<String>,
+}
+
+impl<'a> Comparison<'a> {
+    pub fn new(old: &'a [Row], new: &'a [Row], threshold: Threshold) -> Self {
+        let (mut changes, mut tallies) = (BTreeMap::<_, Vec<Pair>>::new(), BTreeMap::<_, usize>::new());
+        for pair in pair_up(old, new) {
+            changes.entry(pair.change(threshold)).or_default().push(pair);
+            let shared = pair.differences().filter(|(index, ..)| *index < SHARED_SURROUNDINGS);
+            shared.for_each(|difference| *tallies.entry(difference).or_default() += 1);
+        }
+        for (change, sign) in [(Change::Slower, -1.0), (Change::Faster, 1.0)] {
+            let size = |pair: &Pair| sign * pair.ratio().unwrap_or(1.0);
+            changes.entry(change).and_modify(|pairs| pairs.sort_by(|a, b| size(a).total_cmp(&size(b))));
+        }
+        let describe = |((index, old, new), rows): ((usize, &str, &str), usize)| {
+            format!("{}: {} to {} ({})", SURROUNDINGS[index].0, or_none(old), or_none(new), count(rows, "row"))
+        };
+        let mut surroundings: Vec<String> = tallies.into_iter().map(describe).collect();
+        for (own, other, fate) in [(old, new, "has no rows now"), (new, old, "had no rows before")] {
+            let (own, other) = (models(own), models(other));
+            surroundings.extend(own.difference(&other).map(|model| format!("device: {model} {fate}")));
+        }
+        Self { threshold, changes, surroundings }
+    }
+
+    pub fn has(&self, wanted: &[Change]) -> bool {
+        wanted.iter().any(|change| self.changes.contains_key(change))
+    }
+
+    /// "2 slower, 1 fixed, 200 unchanged"
+    pub fn totals(&self) -> String {
+        let totals = self.changes.iter().map(|(change, pairs)| format!("{} {}", pairs.len(), change.name()));
+        if self.changes.is_empty() { "no rows".into() } else { totals.collect::<Vec<_>>().join(", ") }
+    }
+}
+
+fn models(rows: &[Row]) -> BTreeSet<&str> {
+    rows.iter().map(|row| row.device.0.as_str()).filter(|model| !model.is_empty()).collect()
+}

@@ -1,0 +1,136 @@
+//! Reads a result file, as the runner wrote it or as a spreadsheet has saved it again.
+
+use std::path::Path;
+
+use csv::{ReaderBuilder, StringRecord};
+
+use super::Row;
+use super::columns::{COLUMNS, Kind, LAST_REQUIRED};
+use crate::files::{self, DecimalMarks, Flaw, quoted};
+
+/// Lines of titles and notes that may stand above the header.
+const MOST_TITLE_LINES: usize = 100;
+
+/// The error names the file and the line.
+pub fn read(path: &Path) -> Result<Vec<Row>, String> {
+    let bytes = std::fs::read(path).map_err(|error| Flaw::new(error.to_string()));
+    bytes.and_then(|bytes| parse(&bytes)).map_err(|flaw| flaw.in_file(path))
+}
+
+fn records(text: &str, delimiter: u8) -> csv::Reader<&[u8]> {
+    let mut builder = ReaderBuilder::new();
+    builder.has_headers(false).flexible(true).delimiter(delimiter).from_reader(text.as_bytes())
+}
+
+/// A heading as a column's name.
+fn name(heading: &str) -> String {
+    heading.trim().trim_matches(['"', '\u{feff}']).to_lowercase().replace([' ', '-'], "_")
+}
+
+/// Where the header begins, its line's number, the delimiter, and the columns' names.
+fn find_header(text: &str) -> Result<(usize, usize, u8, Vec<String>), Flaw> {
+    let mut offset = 0;
+    for (index, line) in text.split_inclusive('\n').take(MOST_TITLE_LINES).enumerate() {
+        for delimiter in [b',', b';', b'\t', b'|'] {
+            let cells = records(line, delimiter).into_records().next().and_then(Result::ok).unwrap_or_default();
+            let names: Vec<String> = cells.iter().map(name).collect();
+            if names.iter().filter(|name| COLUMNS.iter().any(|(known, _)| known == *name)).count() >= 5 {
+                return Ok((offset, index + 1, delimiter, names));
+            }
+        }
+        offset += line.len();
+    }
+    Err(Flaw::new("there is no header with job, backend, status and point_id. Give a CSV that the runner wrote"))
+}
+
+/// For each of our columns, where the file has it.
+fn locate(names: &[String]) -> Result<Vec<Option<usize>>, String> {
+    let required = COLUMNS.iter().position(|(name, _)| name == LAST_REQUIRED).unwrap_or(0);
+    let absent = COLUMNS[..=required].iter().map(|(name, _)| name).filter(|name| !names.contains(name));
+    let absent: Vec<&str> = absent.map(String::as_str).collect();
+    if !absent.is_empty() {
+        return Err(format!("the header lacks {}. Use the file with all its columns", absent.join(", ")));
+    }
+    let place = |(name, _): &(String, Kind)| match names.iter().filter(|other| *other == name).count() {
+        0 | 1 => Ok(names.iter().position(|other| other == name)),
+        _ => Err(format!("the header has {name} twice. Rename or remove one")),
+    };
+    COLUMNS.iter().map(place).collect()
+}
+
+/// A whole number, also as `4096.0` or `1.2E+11`. `4.096` and `4,000` may have thousands, and are none.
+fn whole(cell: &str) -> Option<u64> {
+    let as_real = || files::real(cell).filter(|x| x.fract() == 0.0 && *x >= 0.0 && !files::may_group_thousands(cell));
+    cell.parse().ok().or_else(|| as_real().map(|x| x as u64))
+}
+
+/// Adds a cell to `record` as the runner would have written it. The error is what it should have been.
+fn restore(cell: &str, kind: Kind, record: &mut StringRecord) -> Result<(), &'static str> {
+    const NUMBER: &str = "a number. Format the column as General, with no unit or thousands separator";
+    match kind {
+        Kind::Text => record.push_field(cell),
+        _ if cell.is_empty() => record.push_field(""),
+        Kind::Real if cell.parse().is_ok_and(f64::is_finite) => record.push_field(cell),
+        Kind::Real => record.push_field(&files::real(cell).filter(|x| x.is_finite()).ok_or(NUMBER)?.to_string()),
+        Kind::Whole => record.push_field(&whole(cell).ok_or(NUMBER)?.to_string()),
+        Kind::Truth => record.push_field(match cell.to_lowercase().as_str() {
+            "true" | "1" => "true",
+            "false" | "0" => "false",
+            _ => return Err("true or false"),
+        }),
+    }
+    Ok(())
+}
+
+fn decode(record: &StringRecord) -> Result<Row, String> {
+    let row: Row = record.deserialize(None).map_err(|error| match error.kind() {
+        csv::ErrorKind::Deserialize { err, .. } => match err.field().and_then(|field| COLUMNS.get(field as usize)) {
+            Some((name, _)) => format!("{name} is empty. Remove the line if it is not a result"),
+            None => format!("{}. Remove the line if it is not a result", err.kind()),
+        },
+        _ => error.to_string(),
+    })?;
+    let digits = row.point_id.strip_prefix('p').unwrap_or_default();
+    if digits.len() != 16 || !digits.bytes().all(|digit| digit.is_ascii_hexdigit()) {
+        return Err(format!("point_id is {}, which is no id. Restore the row, or remove it", quoted(&row.point_id)));
+    }
+    Ok(row)
+}
+
+pub fn parse(bytes: &[u8]) -> Result<Vec<Row>, Flaw> {
+    if bytes.starts_with(b"PK\x03\x04") {
+        return Err(Flaw::new("the file is a workbook or a zip archive. Save the sheet of results as CSV"));
+    }
+    let text = files::text(bytes)?;
+    let (offset, header_line, delimiter, names) = find_header(&text)?;
+    let (places, body) = (locate(&names).map_err(|message| Flaw::at(header_line, message))?, &text[offset..]);
+    let needed = places.iter().flatten().max().map_or(0, |last| last + 1);
+    let (mut reader, mut marks, mut rows) = (records(body, delimiter), DecimalMarks::default(), Vec::new());
+    let (mut record, mut restored) = (StringRecord::new(), StringRecord::new());
+    while reader.read_record(&mut record).map_err(|error| Flaw::new(error.to_string()))? {
+        // The reader places a record before the line ends that lead up to it.
+        let (start, lines) = record.position().map_or((0, 1), |at| (at.byte() as usize, at.line() as usize));
+        let blanks = body[start..].bytes().take_while(u8::is_ascii_whitespace).filter(|&byte| byte == b'\n').count();
+        let line = header_line + lines + blanks - 1;
+        // Files that were joined end to end repeat the header.
+        if record.iter().all(|cell| cell.trim().is_empty()) || record.iter().map(name).eq(names.iter().cloned()) {
+            continue;
+        }
+        if record.len() < needed || record.iter().skip(names.len()).any(|cell| !cell.trim().is_empty()) {
+            let (cells, columns) = (record.len(), names.len());
+            let cure = "Remove the line, or finish a run that was cut short with --resume";
+            return Err(Flaw::at(line, format!("this row has {cells} cells, and the header {columns}. {cure}")));
+        }
+        restored.clear();
+        for ((name, kind), place) in COLUMNS.iter().zip(&places) {
+            let cell = place.map_or("", |place| record[place].trim());
+            restore(cell, *kind, &mut restored)
+                .map_err(|wanted| Flaw::at(line, format!("{name} is {}, which is not {wanted}", quoted(cell))))?;
+            if *kind == Kind::Real {
+                marks.note(line, cell);
+            }
+        }
+        rows.push(decode(&restored).map_err(|message| Flaw::at(line, message))?);
+    }
+    marks.check(Some(delimiter)).map(|()| rows)
+}
