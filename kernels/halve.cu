@@ -28,7 +28,7 @@ struct Side {
 // `terms` counts real numbers. The verdict is two vetoes: of the halves' product, and of the plain one.
 struct Halving {
   Side a, b;
-  i64 terms, batch;
+  i64 terms, batch, must_be_plain;
   int *vetoes;
 };
 
@@ -192,7 +192,7 @@ extern "C" __global__ void __launch_bounds__(1024) judge(const Halving p) {
   const bool is_in_range = f64(__uint_as_float(a.largest)) * __uint_as_float(b.largest) * p.terms < 0x1p127;
   // Any two vectors have at least this many terms in which both are strong. Each makes up for one faint term.
   const i64 both_strong = max(p.terms - a.weak - b.weak, 0ll);
-  const bool holds = is_in_range && i64(a.faint) + b.faint <= both_strong;
+  const bool holds = !p.must_be_plain && is_in_range && i64(a.faint) + b.faint <= both_strong;
   p.vetoes[0] = !holds;
   p.vetoes[1] = holds;
 }

@@ -15,6 +15,21 @@ using LoaderB = Loader<BN, B_ALONG_TERMS, B_COPY>;
 
 constexpr int A_BYTES = BM * DEPTH_BYTES, STAGE_BYTES = (BM + BN) * DEPTH_BYTES, STEPS = Fragment::STEPS;
 
+// The steps of a stage that start copies. Products of doubles are slow enough to hide them in all but the last.
+constexpr int PORTIONS = WIDTH >= 8 ? STEPS - 1 : STEPS / 2;
+
+// Back and forth, so that each instruction reuses an operand of the one before.
+__device__ inline void add_pieces(Pieces &sums, const Fragment (&rows)[WM / 16], const Fragment (&cols)[WN / 16]) {
+  constexpr bool ALONG_ROWS = WIDTH >= 8;
+  constexpr int INNER = ALONG_ROWS ? WN / 8 : WM / 16;
+#pragma unroll
+  for (int turn = 0; turn < WM / 16 * WN / 8; turn++) {
+    const int outer = turn / INNER, inner = outer % 2 ? INNER - 1 - turn % INNER : turn % INNER;
+    const int i = ALONG_ROWS ? outer : inner, j = ALONG_ROWS ? inner : outer;
+    add_piece(sums[i][j], rows[i], cols[j / 2], j % 2);
+  }
+}
+
 extern "C" __global__ void __launch_bounds__(THREADS) mma(const Gemm p) {
   extern __shared__ __align__(128) char shared[];
   const Share share = p.share();
@@ -63,26 +78,8 @@ extern "C" __global__ void __launch_bounds__(THREADS) mma(const Gemm p) {
       // After the last stage this reads stale values, which nothing uses.
       read_step((step + 1) % STEPS);
       // The last barrier has freed the stage before this one.
-      constexpr int PORTIONS = X & 2 ? STEPS / 2 : STEPS - 1;
       if (step < PORTIONS) copy(whole, stage == 0 ? STAGES - 1 : stage - 1, step, PORTIONS);
-      if constexpr (X & 4) {
-#pragma unroll
-      for (int j = 0; j < WN / 8; j++)
-#pragma unroll
-        for (int turn = 0; turn < WM / 16; turn++) {
-          const int i = j % 2 ? WM / 16 - 1 - turn : turn;
-          add_piece(sums[i][j], rows[step % 2][i], cols[step % 2][j / 2], j % 2);
-        }
-        continue;
-      }
-#pragma unroll
-      for (int i = 0; i < WM / 16; i++)
-#pragma unroll
-        for (int turn = 0; turn < WN / 8; turn++) {
-          // Back and forth, so that each instruction reuses an operand of the one before.
-          const int j = i % 2 ? WN / 8 - 1 - turn : turn;
-          add_piece(sums[i][j], rows[step % 2][i], cols[step % 2][j / 2], j % 2);
-        }
+      add_pieces(sums, rows[step % 2], cols[step % 2]);
     }
   };
 

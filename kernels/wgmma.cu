@@ -52,12 +52,6 @@ extern "C" __global__ void CLUSTER_DIMS __launch_bounds__(THREADS, 1)
     for (Schedule tile(p); tile.advance();) {
       Sum sums[BN / 2];
       multiply(sums, tile.stages, warp, ring);
-      // Nothing hides the block's last stores. They borrow the oldest stage, which the first warpgroup
-      // left before it let the second go on, so that no strip waits for a buffer.
-      if ((X & 1) && tile.is_last() && Stagger(warp, tile.stages).follows()) {
-        asm volatile("bar.sync 2, 128;" ::: "memory");
-        strips.spare = shared + ring.stage * STAGE_BYTES + warp % 4 * (BN / STRIP_COLS) * STRIP_BYTES;
-      }
       if constexpr (TURNED) store_turned(sums, tile, warp);
       else store(sums, tile, warp, c, strips);
     }

@@ -51,6 +51,11 @@ impl Device {
         let gpu = Gpu { capability, multiprocessors: 132, limits, ..Gpu::default() };
         Self { model: format!("sm_{capability}"), memory: Bytes(u128::MAX), gpu: Some(gpu) }
     }
+    /// What a point can count on: the driver and a context take some of a GPU's memory.
+    pub fn usable_memory(&self) -> Bytes {
+        Bytes(self.memory.0 - Bytes::mib(1024).0.min(self.memory.0 / 4))
+    }
+
     /// The rate of the fastest unit for `precision` at the highest clock, for architectures whose rates are known.
     pub fn peak_gflops(&self, precision: Precision) -> Option<f64> {
         let gpu = self.gpu.as_ref()?;

@@ -50,9 +50,10 @@ template <int COUNT, bool ALONG, int COPY> struct Loader : Lines<COUNT, ALONG> {
       const int inside = line() + i * SPACING < lines ? max(0, min(ELEMENTS, elements - element())) : 0;
       const int bytes = whole ? COPY : inside * sizeof(In);
       const u32 to = stage + Layout::moved(own, i * SPACING, 0);
-      if constexpr (COPY == 16 && (X & 1)) asm volatile("cp.async.cg.shared.global.L2::256B [%0], [%1], 16, %2;" ::"r"(to), "l"(next), "r"(bytes));
-      else if constexpr (COPY == 16) asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(next), "r"(bytes));
-      else asm volatile("cp.async.ca.shared.global [%0], [%1], 8, %2;" ::"r"(to), "l"(next), "r"(bytes));
+      if constexpr (COPY == 16)
+        asm volatile("cp.async.cg.shared.global.L2::256B [%0], [%1], 16, %2;" ::"r"(to), "l"(next), "r"(bytes));
+      else
+        asm volatile("cp.async.ca.shared.global [%0], [%1], 8, %2;" ::"r"(to), "l"(next), "r"(bytes));
       next += i < COPIES - 1 ? spacing : step - (COPIES - 1) * spacing;
     }
   }

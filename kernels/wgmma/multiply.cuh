@@ -24,12 +24,10 @@ struct Stagger {
 
   // In a tile longer than the ring, the first warpgroup cannot arrive twice for one pause.
   __device__ Stagger(int warp, int stages) {
-    const bool applies = CONSUMERS == 2 && sizeof(Out) == 2 && !PROMOTES && stages > STAGES + 1;
+    const bool applies = CONSUMERS == 2 && sizeof(Out) == 2 && stages > STAGES + 1;
     leads = applies && warp < 4;
     pause_at = applies && warp >= 4 ? stages - STAGES_AHEAD : -1;
   }
-
-  __device__ bool follows() const { return pause_at >= 0; }
 
   __device__ void before(int stage) const {
     if (stage == pause_at) asm volatile("bar.sync 1, 256;" ::: "memory");
@@ -63,7 +61,7 @@ __device__ void multiply(Sum (&sums)[BN / 2], int stages, int warp, Ring &ring) 
       start_stage(part, own.slabs() + warp / 4, own.slabs() + (A_SLABS + piece * PIECE / SLAB_VECTORS), false);
       if (piece == BN / PIECE - 1) {
         ring.advance();
-        is_full = (X & 1) && barrier_has_ended(ring.full(), ring.parity);
+        is_full = barrier_has_ended(ring.full(), ring.parity);
       }
       finish_products(part);
       if (piece == BN / PIECE - 1) release(own.free());

@@ -40,10 +40,8 @@ struct Schedule {
       : down((p.m - 1) / (BM * CLUSTER) + 1), across((p.n - 1) / BN + 1),
         count(down * across * p.batch * (IS_SPLIT ? (p.k - 1) / p.depth + 1 : 1)), p(p) {}
 
-  __device__ bool is_last() const { return next >= count; }
-
   __device__ bool advance() {
-    if (is_last()) return false;
+    if (next >= count) return false;
     const u32 tile = next % (down * across), band = tile / (BAND * across), top = band * BAND;
     const u32 height = min(BAND, down - top), within = tile - top * across;
     result = next / (down * across);

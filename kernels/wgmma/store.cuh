@@ -40,13 +40,12 @@ template <class T> __device__ inline void fill_strip(char *strip, const Sum *sum
   }
 }
 
-// Where a warp's strips go: to its two buffers in turn, or to one long enough for all.
+// A warp's two buffers, which it takes in turn.
 struct Strips {
-  char *buffers, *spare = nullptr;
+  char *buffers;
   u32 turn = 0;
 
-  __device__ char *take(int index) {
-    if (spare) return spare + index * STRIP_BYTES;
+  __device__ char *take() {
     if (threadIdx.x % 32 == 0) wait_for_stores<1>();
     __syncwarp();
     return buffers + turn++ % 2 * STRIP_BYTES;
@@ -78,7 +77,7 @@ __device__ void store(Sum (&sums)[BN / 2], const Schedule &tile, int warp, const
 #pragma unroll
   for (int first = 0; first < BN; first += STRIP_COLS) {
     if (first >= cols) break;
-    char *const strip = strips.take(first / STRIP_COLS);
+    char *const strip = strips.take();
     fill_strip<Out>(strip, sums + first / 2);
     fence_async();
     __syncwarp();

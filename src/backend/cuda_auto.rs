@@ -22,8 +22,9 @@ fn choose(request: Request) -> Result<(&'static dyn Backend, Recipe), Trouble> {
         }
     }
     // Repacking takes memory that a plainer kernel does without. If none fits, the leanest says by how much.
+    let room = request.device.usable_memory();
     let rank = |recipe: &Recipe| {
-        (recipe.memory(request.problem).max(request.device.memory), recipe.guessed_ns.map_or(u64::MAX, |ns| ns as u64))
+        (recipe.memory(request.problem).max(room), recipe.guessed_ns.map_or(u64::MAX, |ns| ns as u64))
     };
     // Every precision that a GPU can lack is a tensor-core one.
     let none = || Trouble::Skip(format!("none of the project's kernels can run it: {}", reasons[..2].join("; ")));

@@ -39,6 +39,8 @@ fn candidate(task: &Task, [m, n]: [usize; 2], stages: usize) -> Option<Candidate
     let peak = match shape.precision {
         Precision::Cf64 => 62.0,
         Precision::F64 => 245.0,
+        // Cards for graphics have a quarter of the tensor cores for each plain unit.
+        Precision::F32 if !matches!(task.gpu.capability, 80 | 90..120) => 160.0,
         Precision::F32 => 600.0,
         _ => 4400.0 / width as f64,
     };
@@ -58,7 +60,7 @@ impl OwnBackend for CudaMma {
     const NAME: &str = "cuda-mma";
     const PRECISIONS: &[Precision] =
         &[Precision::F16, Precision::Bf16, Precision::Tf32, Precision::I8, Precision::F64, Precision::Cf64];
-    const PARAMETERS: &[&str] = &["PARTS", "STAGES", "X"];
+    const PARAMETERS: &[&str] = &["PARTS", "STAGES"];
 
     fn plan(task: Task) -> Result<Plan, String> {
         if task.gpu.capability < 80 {
@@ -93,7 +95,6 @@ impl OwnBackend for CudaMma {
             ("STAGES", stages),
             ("WIDTH", width),
             ("HALVES", shape.in_halves.into()),
-            ("X", task.parameter("X", 0..=99)?.unwrap_or(0)),
         ]);
         for (name, side) in ["A", "B"].into_iter().zip(shape.sides) {
             build = build.define_all([

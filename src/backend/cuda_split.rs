@@ -32,9 +32,10 @@ impl<'a> Path<'a> {
     }
 }
 
-/// The plain product is nearly always called off, which is quickest if it is one launch.
-fn plain_variant() -> Variant {
-    Variant { params: Params([("PARTS".into(), "1".into())].into()), ..Variant::of(NAME) }
+/// The plain product is nearly always called off, which is quickest if it is one launch. So it splits k only if that is long.
+fn plain_variant(request: Request) -> Variant {
+    let whole = (request.problem.size.k <= 2048).then(|| ("PARTS".into(), "1".into()));
+    Variant { params: Params(whole.into_iter().collect()), ..Variant::of(NAME) }
 }
 
 /// The product of the halves, with the job's tile and parameters, and the plain one, with those of `plain`.
@@ -46,6 +47,7 @@ fn paths<'a>(request: Request<'a>, plain: &'a Variant) -> Result<[Path<'a>; 2], 
     let (in_halves, is_hopper) = (task.with(halves::product(&task.shape), task.variant), task.gpu.capability == 90);
     let split = match task.parameter("WGMMA", 0..=is_hopper.into())?.map_or(is_hopper, |stated| stated == 1) {
         true => Path::new::<CudaWgmma>(in_halves, "split"),
+        false if task.parameter("CLUSTER", 1..=2)? == Some(2) => Err("CLUSTER is 2; only wgmma has clusters".into()),
         false => Path::new::<CudaMma>(in_halves, "split"),
     };
     Ok([split?, Path::new::<CudaSimt>(task.with(task.shape, plain), "too wide to split")?])
@@ -69,7 +71,7 @@ impl Backend for CudaSplit {
     }
 
     fn recipe(&self, request: Request) -> Result<Recipe, Trouble> {
-        let variant = plain_variant();
+        let variant = plain_variant(request);
         let [split, plain] = paths(request, &variant).map_err(Trouble::Skip)?;
         let (shape, split, plain) = (plain.task.shape, split.recipe, plain.recipe);
         let builds = [vec![halves::build(&shape)], split.builds, plain.builds].concat();
@@ -88,7 +90,7 @@ impl Backend for CudaSplit {
         binaries: &[Arc<Binary>],
         gpu: Option<&'a Context>,
     ) -> Result<Kernel<'a>, Trouble> {
-        let (context, variant, layout) = (gpu.ok_or_else(no_gpu)?, plain_variant(), request.problem.layout);
+        let (context, variant, layout) = (gpu.ok_or_else(no_gpu)?, plain_variant(request), request.problem.layout);
         let (paths, binaries) = (paths(request, &variant).map_err(Trouble::Skip)?, &mut binaries.iter());
         let halver = Rc::new(Halver::new(&paths[1].task.shape, binaries)?);
         let labels = paths.each_ref().map(|path| (path.recipe.kernel.clone(), path.recipe.tile));
@@ -96,7 +98,7 @@ impl Backend for CudaSplit {
         let products = [split?, plain?];
         let (resources, judge) = (products.each_ref().map(|product| product.resources), halver.clone());
         let taken = move || {
-            let index = usize::from(!judge.held(context)?);
+            let index = usize::from(!judge.settle(context)?);
             let (kernel, tile) = labels[index].clone();
             Ok((Taken { kernel, tile }, resources[index]))
         };

@@ -92,7 +92,7 @@ impl OwnBackend for CudaWgmma {
     const NAME: &str = "cuda-wgmma";
     const PRECISIONS: &[Precision] =
         &[Precision::F16, Precision::Bf16, Precision::Tf32, Precision::E4m3, Precision::E5m2, Precision::I8];
-    const PARAMETERS: &[&str] = &["CLUSTER", "PARTS", "STAGES", "X"];
+    const PARAMETERS: &[&str] = &["CLUSTER", "PARTS", "STAGES"];
 
     fn plan(task: Task) -> Result<Plan, String> {
         if task.gpu.capability != 90 {
@@ -126,11 +126,7 @@ impl OwnBackend for CudaWgmma {
         let core = Core {
             entry: "wgmma",
             details: format!("{}, {stages} stages, cluster {cluster}", if turned { " turned" } else { "" }),
-            build: design.build(&inner).define_all([
-                ("STAGES", stages),
-                ("CLUSTER", cluster),
-                ("X", task.parameter("X", 0..=99)?.unwrap_or(0)),
-            ]),
+            build: design.build(&inner).define_all([("STAGES", stages), ("CLUSTER", cluster)]),
             tile,
             threads: 128 + 2 * design.block[0],
             shared_bytes: design.shared_bytes(stages),

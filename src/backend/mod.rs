@@ -110,7 +110,8 @@ pub struct GpuKernel<'a> {
     pub keeps_to_stream: bool,
     /// For a kernel with several ways to run: their count, and which one `enqueue` takes. The worker picks by timing.
     pub candidates: Option<(usize, Rc<Cell<usize>>)>,
-    /// For a kernel whose path depends on the data: the one that its last call took.
+    /// For a kernel whose path depends on the data: the one that its last call took. Later calls
+    /// keep to it, so that the probes test the path that is timed.
     pub taken: Option<Box<AskPath<'a>>>,
 }
 

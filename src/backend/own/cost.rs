@@ -2,7 +2,7 @@
 //!
 //! Its constants are an H100's. Only their ratios matter, and those differ less between cards.
 
-use super::{Shape, Staging, Task, split_k};
+use super::{Shape, Staging, Task, repack, split_k};
 use crate::gemm::{Bytes, Storage};
 
 /// What a launch adds to a chain of them.
@@ -44,7 +44,9 @@ impl Candidate {
         let copy = ((lines.min(m) + across.min(n)) * terms * shape.width()) as f64 / COPY_BYTES_PER_NS;
         let arithmetic = (blocks / self.gang as f64).ceil() * self.gang as f64 * area * terms as f64 / self.rate;
         let stage = arithmetic.max(blocks * copy).max(rounds * self.least_stage_ns);
-        let ends = rounds * 500.0 + blocks * area * 0.04;
+        // Lines of C that do not begin on 16 bytes are stored element by element.
+        let per_element = if parts == 1 && !repack::is_aligned(&shape.c) { 0.25 } else { 0.04 };
+        let ends = rounds * 500.0 + blocks * area * per_element;
         // Parts go out to memory and back.
         let reduction = if parts > 1 { pass_ns(split_k::storage(shape, parts).bytes()) } else { 0.0 };
         let repacking: f64 = self.packed.iter().flatten().map(|side| pass_ns(side.bytes() * 2)).sum();

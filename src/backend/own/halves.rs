@@ -1,5 +1,7 @@
 //! kernels/halve.cu: f32 and cf32 operands become f16 halves, on every call.
 
+use std::cell::Cell;
+
 use bytemuck::{Pod, Zeroable};
 
 use super::plan::{Binaries, next_module};
@@ -35,6 +37,7 @@ struct Halving {
     sides: [Side; 2],
     terms: usize,
     batch: usize,
+    must_be_plain: usize,
     vetoes: Address,
 }
 
@@ -77,6 +80,7 @@ pub struct Halver {
     launches: Vec<(Function, Launch)>,
     /// All but where the inputs are.
     arguments: Halving,
+    must_be_plain: Cell<bool>,
     _memory: (Buffer, [Buffer; 2]),
 }
 
@@ -100,19 +104,27 @@ impl Halver {
                 tallies: [0, 1, 2].map(|tally| tallies.address + (first + tally * lengths[i]) as Address),
             }
         });
-        let arguments = Halving { sides, terms, batch: shape.batch(), vetoes: tallies.address };
+        let arguments = Halving { sides, terms, batch: shape.batch(), must_be_plain: 0, vetoes: tallies.address };
         // Each block has 128 bytes of the halves at least, so a grid covers 256 GiB at the worst.
         let tiles = Launch::linear(sides[0].blocks + sides[1].blocks, THREADS);
         let vectors = Launch::linear((packed[0].rows.max(packed[1].rows) * shape.batch()).div_ceil(THREADS), THREADS);
         let steps = [("clear", vectors), ("measure", tiles), ("halve", tiles), ("judge", Launch::linear(1, 1024))];
         let launches = steps.into_iter().map(|(name, launch)| Ok((module.function(name)?, launch)));
-        Ok(Self { launches: launches.collect::<Result<_, Trouble>>()?, arguments, _memory: (tallies, halves) })
+        Ok(Self {
+            launches: launches.collect::<Result<_, Trouble>>()?,
+            arguments,
+            must_be_plain: Cell::new(false),
+            _memory: (tallies, halves),
+        })
     }
 
     /// Queues the halving. Gives the calls for the product of the halves and for the plain one, of which one will run.
     pub fn enqueue(&self, chain: &Chain, call: Call) -> Result<[Call; 2], Trouble> {
         let sides = [0, 1].map(|i| Side { from: call.sides[i], ..self.arguments.sides[i] });
-        let (arguments, vetoes) = (Halving { sides, ..self.arguments }, self.arguments.vetoes);
+        let (arguments, vetoes) = (
+            Halving { sides, must_be_plain: self.must_be_plain.get().into(), ..self.arguments },
+            self.arguments.vetoes,
+        );
         for (function, launch) in &self.launches {
             chain.launch(function, *launch, &[bytemuck::bytes_of(&arguments)])?;
         }
@@ -120,8 +132,9 @@ impl Halver {
         Ok([Call { sides: halves, scales, veto: vetoes, ..call }, Call { veto: vetoes + 4, ..call }])
     }
 
-    /// Whether the last call multiplied the halves.
-    pub fn held(&self, context: &Context) -> Result<bool, Trouble> {
-        context.read_word(self.arguments.vetoes).map(|veto| veto == 0)
+    /// Whether the last call multiplied the halves. If not, no later one will, though it does all the same work.
+    pub fn settle(&self, context: &Context) -> Result<bool, Trouble> {
+        self.must_be_plain.set(context.read_word(self.arguments.vetoes)? != 0);
+        Ok(!self.must_be_plain.get())
     }
 }
