@@ -2,12 +2,14 @@
 
 use std::num::NonZero;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::error::ErrorKind;
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use tracing::Level;
 
-use crate::plan::Filter;
+use crate::commands::{CompareArgs, Gate, MergeArgs};
+use crate::plan::{Filter, Shard};
 
 const USAGE: &str = "runner [OPTIONS] <JOB.yaml>\n       runner <COMMAND>";
 
@@ -16,7 +18,8 @@ Exit codes:
   0         something ran, and all that ran passed
   1         a row is fail, crash, timeout or error
   2         the arguments, the job file or an input file are wrong; nothing ran
-  3         nothing could run
+  3         incomplete: nothing could run, too few GPUs, the time limit came, or points are missing
+  4         slower than the older results
   5         the results could not be written
   130, 143  interrupted; finished rows are kept";
 
@@ -54,6 +57,10 @@ pub struct Options {
     #[arg(long)]
     pub force: bool,
 
+    /// Finish the sweep in --out, or start it if there is no such file
+    #[arg(long, requires = "out", conflicts_with = "force")]
+    pub resume: bool,
+
     /// List the points with their memory and work, and what would be skipped. Compiles your own kernels
     #[arg(long)]
     pub dry_run: bool,
@@ -77,12 +84,37 @@ pub struct Options {
     /// Threads for references, CPU backends and compiling [default: all cores]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,
+
+    /// Exit with 3 unless so many GPUs work from start to end
+    #[arg(long, value_name = "N", default_value_t, hide_default_value = true)]
+    pub require_gpus: usize,
+
+    /// Stop after so long, such as 6h, with a file that can be resumed
+    #[arg(long, value_name = "TIME", value_parser = time_limit)]
+    pub time_limit: Option<Duration>,
+
+    /// Run part I of N, counted from 1. auto/N takes I from a Slurm job array or a Kubernetes indexed Job
+    #[arg(long, value_name = "I/N")]
+    pub shard: Option<Shard>,
+
+    /// Hold the results against older ones, and measure again what seems slower
+    #[arg(long, value_name = "OLD.csv")]
+    pub compare: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub gate: Gate,
 }
 
 #[derive(Subcommand)]
 pub enum Command {
     /// Show the GPUs, the CPU, and which CUDA libraries were found where
     Devices,
+
+    /// List what got slower, faster, wrong or right between two result files
+    Compare(CompareArgs),
+
+    /// Join the shards of a sweep in plan order, and report gaps and duplicates
+    Merge(MergeArgs),
 
     /// Write a starter job and a kernel to try
     Init {
@@ -97,6 +129,13 @@ pub enum Command {
     /// The child process that the runner starts for each device
     #[command(hide = true)]
     Worker { parent: u32 },
+}
+
+fn time_limit(text: &str) -> Result<Duration, &'static str> {
+    // In humantime `M` is a month, and a long sum can overflow.
+    let limit =
+        Some(text.to_lowercase()).filter(|text| text.len() <= 20).and_then(|it| humantime::parse_duration(&it).ok());
+    limit.filter(|limit| !limit.is_zero()).ok_or("write a time above 0 with its unit, such as 6h, 90min or 1h30m")
 }
 
 impl Cli {

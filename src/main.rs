@@ -1,4 +1,5 @@
 use std::process::ExitCode;
+use std::time::Instant;
 
 use gemm_runner::cli::{Cli, Command};
 use gemm_runner::commands::{self, Exit, Failure};
@@ -7,6 +8,8 @@ use gemm_runner::{terminal, worker};
 fn main() -> ExitCode {
     let cli = Cli::parse_or_exit();
     terminal::start_logging(cli.log_level());
+    // A limit on file size then fails the write, as a full disk does, and does not kill the program.
+    signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default()).ok();
     let exit = dispatch(&cli).unwrap_or_else(|failure| {
         tracing::error!("{}", failure.message);
         failure.exit
@@ -18,11 +21,14 @@ fn dispatch(cli: &Cli) -> Result<Exit, Failure> {
     match &cli.command {
         Some(Command::Devices) => Ok(commands::devices()),
         Some(Command::Init { folder }) => commands::init(folder),
+        Some(Command::Compare(arguments)) => commands::compare(arguments),
+        Some(Command::Merge(arguments)) => commands::merge(arguments),
         Some(Command::Schema) => Ok(commands::schema()),
         Some(Command::Worker { parent }) => Ok(worker::serve(*parent).map_or(Exit::Failed, |()| Exit::Passed)),
         None => {
+            let start = Instant::now();
             let sweep = commands::prepare(cli.job.as_deref().expect("clap requires it"), &cli.options)?;
-            if cli.options.dry_run { Ok(commands::dry_run(&sweep)) } else { commands::run(sweep, cli) }
+            if cli.options.dry_run { Ok(commands::dry_run(&sweep)) } else { commands::run(sweep, cli, start) }
         }
     }
 }

@@ -1,5 +1,6 @@
 //! What became of a point.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -100,6 +101,18 @@ pub struct Resources {
     pub shared_bytes: u32,
 }
 
+/// A GPU's state while a point was timed. Each is None where NVML does not tell.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Telemetry {
+    /// The lowest seen.
+    pub sm_clock_mhz: Option<u32>,
+    /// The highest seen.
+    pub power_mw: Option<u32>,
+    /// Every reason seen for a lowered clock.
+    pub throttles: Option<BTreeSet<String>>,
+    pub other_processes: usize,
+}
+
 /// The path that the job's inputs took, through a kernel that has several.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Taken {
@@ -118,6 +131,7 @@ pub struct Outcome {
     pub transfer_ms: Option<f64>,
     pub resources: Option<Resources>,
     pub taken: Option<Taken>,
+    pub telemetry: Telemetry,
     /// What built the kernel, if anything did.
     pub compiler: Option<String>,
 }
@@ -142,6 +156,12 @@ pub enum Trouble {
 }
 
 impl Outcome {
+    /// Adds a remark to the message.
+    pub fn note(&mut self, remark: &str) {
+        self.message += if self.message.is_empty() { "" } else { ". Also, " };
+        self.message += remark;
+    }
+
     /// This outcome, ended by `trouble`.
     pub fn with(self, trouble: Trouble) -> Self {
         let (status, diagnosis, message) = match trouble {

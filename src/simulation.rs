@@ -1,7 +1,7 @@
 //! Simulated GPUs for the tests: real worker processes that multiply on the host. Not in release builds.
 //!
 //! `RUNNER_SIMULATION` names a folder. Each line of its file `devices` is a GPU: a model, its bytes
-//! of memory, and the milliseconds that a call takes. Workers append to its file `log`.
+//! of memory, and the milliseconds that a call takes. Workers append to its file `log`, and its file `source` stands for a kernel's.
 //! A point with `FAULT: hold` waits for its file `release`, so that a test can catch a run at a known place.
 
 use std::io::Write;
@@ -9,6 +9,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 use std::{env, fs, process, thread};
+
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::backend::{Backend, Kernel, Platform, Recipe, Registry, Request};
 use crate::cuda::{self, Binary, Build, Context, Survey, SurveyRequest, Target};
@@ -102,7 +104,8 @@ impl Backend for Simulated {
     }
 
     fn recipe(&self, _: Request) -> Result<Recipe, Trouble> {
-        folder().map(|_| Recipe::default()).ok_or(Trouble::Skip("the devices are real".into()))
+        let source = fs::read(folder().ok_or(Trouble::Skip("the devices are real".into()))?.join("source"));
+        Ok(Recipe { source_hash: source.ok().map(|bytes| xxh3_64(&bytes)), ..Recipe::default() })
     }
 
     fn load<'a>(&self, request: Request, _: &[Arc<Binary>], _: Option<&'a Context>) -> Result<Kernel<'a>, Trouble> {
@@ -131,6 +134,11 @@ impl Backend for Simulated {
                     signal_hook::low_level::raise(signal_hook::consts::SIGKILL).unwrap();
                 }
                 "zeros" => c.fill(0),
+                "zeros-on-SIM-1" if gpu.uuid == "SIM-1" => c.fill(0),
+                "slow-at-first" if !is_reloaded => {
+                    thread::sleep(Duration::from_millis(150));
+                    multiply([a, b, c], scalars)
+                }
                 "negated" => multiply([a, b, c], [-scalars[0], scalars[1]]),
                 // The four checks come first, so the fifth call is the first timed one.
                 "timed" if calls == 5 => c.fill(0),

@@ -47,7 +47,8 @@ fn forecast(sweep: &Sweep, slot: Slot, stand_in: &Device, compiler: &Compiler) -
 }
 
 pub fn dry_run(sweep: &Sweep) -> Exit {
-    let (stand_in, compiler, slots) = (Device::typical_gpu(90), Compiler::default(), sweep.slots().collect::<Vec<_>>());
+    let (stand_in, compiler, slots) =
+        (Device::typical_gpu(90), Compiler::default(), sweep.slots_to_run().collect::<Vec<_>>());
     let mut table = Table::new(&["job", "backend", "problem", ">memory", ">work", "where"]);
     let (mut to_run, mut work, mut most_memory, mut errors) = (0, 0.0, Bytes(0), Vec::<(String, String, usize)>::new());
     for slots in slots.chunks(4096) {

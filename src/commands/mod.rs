@@ -1,15 +1,21 @@
 //! What each form of the command line does.
 
+mod compare;
 mod devices;
 mod dry_run;
+mod gate;
 mod init;
+mod merge;
 pub mod output;
 mod prepare;
 mod run;
 
+pub use compare::{CompareArgs, compare};
 pub use devices::devices;
 pub use dry_run::dry_run;
+pub use gate::Gate;
 pub use init::{init, schema};
+pub use merge::{MergeArgs, merge};
 pub use prepare::prepare;
 pub use run::run;
 
@@ -20,6 +26,7 @@ pub enum Exit {
     Failed = 1,
     BadInput = 2,
     Incomplete = 3,
+    Slower = 4,
     Unwritable = 5,
     Interrupted = 130,
     Terminated = 143,

@@ -23,13 +23,18 @@ pub fn prepare(path: &Path, options: &Options) -> Result<Sweep, Failure> {
     plan.select(&options.only).map_err(Failure::bad_input)?;
 
     let registry = registry.with(&plan.kernels);
+    if let Some(shard) = options.shard {
+        plan.keep_shard(shard, |plan, point| registry.of(&plan.variants[point.variant]).platform() == Platform::Cpu);
+    }
     let uses =
         |platform| plan.points.iter().any(|point| registry.of(&plan.variants[point.variant]).platform() == platform);
     let (cuda, cublas) = (uses(Platform::Cuda), uses(Platform::Cublas));
 
-    let needs_survey = cuda || cublas || !options.devices.is_empty();
+    let needs_survey = cuda || cublas || !options.devices.is_empty() || options.require_gpus > 0;
     let mut machine = schedule::survey(needs_survey.then_some(SurveyRequest { cublas, free_memory: false }));
-    choose_gpus(&mut machine, &options.devices)?;
+    // A GPU that is required and absent is the machine's fault, and not the command's.
+    let is_short = machine.gpus.len() < options.require_gpus;
+    choose_gpus(&mut machine, if is_short { &[] } else { &options.devices })?;
 
     let sweep = Sweep {
         keep_failures: options.keep_failures.clone(),
@@ -39,7 +44,7 @@ pub fn prepare(path: &Path, options: &Options) -> Result<Sweep, Failure> {
     let lacks = [(cuda || cublas, Platform::Cuda, "GPU"), (cublas, Platform::Cublas, "cuBLAS")];
     let lack =
         lacks.into_iter().find_map(|(is_used, platform, rows)| Some((rows, sweep.lack(platform).filter(|_| is_used)?)));
-    if let Some((rows, Missing { reason, cure })) = lack {
+    if let Some((rows, Missing { reason, cure })) = lack.filter(|_| options.require_gpus == 0) {
         tracing::warn!("{rows} rows are skipped: {reason}. {cure}");
     }
     Ok(sweep)

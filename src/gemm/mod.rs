@@ -19,7 +19,7 @@ pub use matrix::Matrix;
 pub use minifloat::pow2;
 pub use precision::Precision;
 pub use problem::{Layout, Op, Operand, Problem, Size, Transpose};
-pub use settings::{Cache, Coverage, Settings, Timing, Tolerance};
+pub use settings::{Cache, Coverage, Placement, Settings, Timing, Tolerance};
 pub use storage::{Place, Run, Storage};
 pub use variant::{Params, Tile, Variant};
 

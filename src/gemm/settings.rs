@@ -14,6 +14,22 @@ pub struct Settings {
     pub timing: Timing,
     /// For each launch. Without one it grows with the work.
     pub timeout: Option<Duration>,
+    pub placement: Placement,
+}
+
+/// Which GPUs run a point.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Placement {
+    /// One of each model.
+    #[default]
+    Any,
+    Each,
+}
+
+impl fmt::Display for Placement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
 }
 
 /// Stands in for the derived bound: an element may be off by `abs + rel * |expected|`.

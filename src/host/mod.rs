@@ -3,4 +3,5 @@
 pub mod channel;
 pub mod cpu;
 pub mod linux;
+pub mod lock;
 pub mod product;

@@ -127,6 +127,9 @@ impl<'a> Draft<'a> {
             "verify" => self.settings.coverage = value.parse(|text| words::choose("check", text, words::COVERAGES))?,
             "timing" => self.timing = self.timing.overlaid(value)?,
             "timeout" => self.settings.timeout = Some(value.parse(settings::timeout)?),
+            "placement" => {
+                self.settings.placement = value.parse(|text| words::choose(name, text, words::PLACEMENTS))?
+            }
             // `name` and the file's own keys are the caller's.
             _ => {}
         }

@@ -37,6 +37,7 @@ const SHARED: &[Key] = &[
     &["verify"],
     &["timing"],
     &["timeout"],
+    &["placement"],
 ];
 
 pub const FILE: Table = Table {

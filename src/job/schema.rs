@@ -52,6 +52,7 @@ fn key(name: &str, known: &[KnownBackend]) -> (Value, &'static str) {
         "tolerance" => (reference("tolerance"), "In place of the derived bound"),
         "abs" | "rel" => (number, "An element may be off by abs + rel * |expected|"),
         "verify" => (spellings(words::COVERAGES), "full never samples the reference"),
+        "placement" => (spellings(words::PLACEMENTS), "Which GPUs run each point"),
         "timing" => (reference("timing"), "How calls are timed"),
         "timeout" | "warmup" | "min_time" | "max_time" => (number, "A duration, such as 250ms or 30s"),
         "samples" => (number, "A fixed number of timed calls"),

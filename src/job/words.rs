@@ -2,7 +2,7 @@
 
 use super::axes::Output;
 use super::error::{quoted, unknown};
-use crate::gemm::{Cache, Coverage, Layout, Op, Precision, Transpose};
+use crate::gemm::{Cache, Coverage, Layout, Op, Placement, Precision, Transpose};
 
 /// Each value with its spellings, the main one first.
 pub type Words<T> = &'static [(T, &'static [&'static str])];
@@ -28,6 +28,8 @@ pub const LAYOUTS: Words<Layout> =
     &[(Layout::Row, &["row", "row-major"]), (Layout::Col, &["col", "column", "col-major", "column-major"])];
 
 pub const COVERAGES: Words<Coverage> = &[(Coverage::Auto, &["auto"]), (Coverage::Full, &["full"])];
+
+pub const PLACEMENTS: Words<Placement> = &[(Placement::Any, &["any"]), (Placement::Each, &["each"])];
 
 /// Whether sums are kept in f16.
 pub const ACCUMULATORS: Words<bool> = &[(false, F32), (true, &["f16", "fp16", "float16", "half"])];

@@ -6,7 +6,7 @@
 
 use std::fmt::{Display, Write};
 
-use crate::gemm::{Coverage, Distribution, Inputs, Problem, Settings, Timing, Tolerance, Variant};
+use crate::gemm::{Coverage, Distribution, Inputs, Placement, Problem, Settings, Timing, Tolerance, Variant};
 use crate::job::Job;
 
 #[derive(Default)]
@@ -79,7 +79,7 @@ pub fn variant(Variant { backend, tile, params }: &Variant) -> String {
 
 /// All of a job but its points.
 pub fn job(Job { name, settings, baseline, axes: _ }: &Job) -> String {
-    let &Settings { tolerance, coverage, timing, timeout } = settings;
+    let &Settings { tolerance, coverage, timing, timeout, placement } = settings;
     let Timing { warmup, min_time, max_time, samples, cache } = timing;
     let (mut text, plain) = (Text::default(), Timing::default());
     text.line("job", name);
@@ -91,6 +91,7 @@ pub fn job(Job { name, settings, baseline, axes: _ }: &Job) -> String {
     text.unless("max_time", max_time.as_nanos(), plain.max_time.as_nanos());
     text.optional("samples", samples);
     text.unless("cache", cache, plain.cache);
+    text.unless("placement", placement, Placement::Any);
     text.optional("timeout", timeout.map(|timeout| timeout.as_nanos()));
     text.0
 }

@@ -3,12 +3,14 @@
 mod expand;
 mod identity;
 mod select;
+mod shard;
 
 use std::collections::{HashMap, HashSet};
 
 use xxhash_rust::xxh3::{Xxh3, xxh3_64, xxh3_128};
 
 pub use select::Filter;
+pub use shard::{Shard, point_cost};
 
 use crate::gemm::{Problem, Variant};
 use crate::job::{Job, JobFile};
@@ -26,6 +28,8 @@ pub struct Plan {
     pub variants: Vec<Variant>,
     /// By job, then by problem, then by variant.
     pub points: Vec<Point>,
+    /// The count of points in all shards together.
+    pub whole: usize,
 }
 
 /// Indices into the lists of a [`Plan`].
@@ -36,6 +40,8 @@ pub struct Point {
     pub variant: usize,
     /// How often the job's list of shapes has its problem.
     pub calls: u64,
+    /// Its place among the points of all shards, from 1.
+    pub position: usize,
 }
 
 impl Plan {
@@ -68,12 +74,13 @@ impl Plan {
                     problem,
                     variant,
                     calls: calls[&problem],
+                    position: 0,
                 }));
             }
         }
         file.kernels.iter().for_each(|kernel| hash.update(kernel.description().as_bytes()));
         let job_hash = format!("j{:016x}", hash.digest());
-        Self {
+        let mut plan = Self {
             name: file.name,
             job_hash,
             kernels: file.kernels,
@@ -81,7 +88,15 @@ impl Plan {
             problems: problems.items,
             variants: variants.items,
             points,
-        }
+            whole: 0,
+        };
+        plan.renumber();
+        plan
+    }
+
+    fn renumber(&mut self) {
+        self.whole = self.points.len();
+        self.points.iter_mut().zip(1..).for_each(|(point, position)| point.position = position);
     }
 
     /// For each point, the first one of its job and problem with the job's baseline backend.

@@ -102,6 +102,7 @@ impl Plan {
                     .collect();
             }
         }
+        self.renumber();
         Ok(())
     }
 }

@@ -54,7 +54,7 @@ fn a_repeated_value_gives_its_point_once() {
 fn jobs_share_their_problems_and_variants_but_not_their_ids() {
     let plan = plan("defaults: {backend: cublas}\njobs: [{sizes: [8, 9]}, {sizes: 9}]");
     assert_eq!((plan.problems.len(), plan.variants.len()), (2, 1));
-    assert_eq!(plan.points[2], Point { job: 1, ..plan.points[1] });
+    assert_eq!(plan.points[2], Point { job: 1, position: 3, ..plan.points[1] });
     assert_ne!(plan.point_id(plan.points[1]), plan.point_id(plan.points[2]));
 }
 

@@ -24,6 +24,9 @@ pub enum Change {
 }
 
 impl Change {
+    /// What fails a night, besides rows that do not pass.
+    pub const SETBACKS: [Self; 3] = [Self::Missing, Self::NewlySkipped, Self::Slower];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::NewlyFailing => "newly failing",

@@ -7,18 +7,22 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use super::Row;
+use crate::host::lock;
 use crate::schedule::Slot;
 
 /// Rows reach the operating system at once. This is how long they may take to reach the disk itself.
 const SYNC_EVERY: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
-pub enum CreateError {
+pub enum ClaimError {
     Exists,
     NotAFile,
+    /// Another runner is writing it.
+    Busy,
     Io(io::Error),
 }
 
+/// It is locked for as long as it lives.
 pub struct ResultFile {
     /// With links resolved, so that sorting replaces the file and not a link to it.
     path: PathBuf,
@@ -29,15 +33,21 @@ pub struct ResultFile {
     unsynced_since: Option<Instant>,
 }
 
-fn encode(row: &Row, with_header: bool) -> io::Result<Vec<u8>> {
-    let mut writer =
-        csv::WriterBuilder::new().has_headers(with_header).terminator(csv::Terminator::CRLF).from_writer(Vec::new());
+fn encode_with(row: &Row, with_header: bool) -> io::Result<Vec<u8>> {
+    let mut builder = csv::WriterBuilder::new();
+    let mut writer = builder.has_headers(with_header).terminator(csv::Terminator::CRLF).from_writer(Vec::new());
     writer.serialize(row)?;
     writer.into_inner().map_err(|error| error.into_error())
 }
 
-fn header() -> io::Result<Vec<u8>> {
-    Ok(encode(&Row::default(), true)?.split_inclusive(|&byte| byte == b'\n').next().unwrap_or_default().to_vec())
+/// A row as one line of the file.
+pub fn encode(row: &Row) -> io::Result<Vec<u8>> {
+    encode_with(row, false)
+}
+
+pub fn header() -> Vec<u8> {
+    let text = encode_with(&Row::default(), true).unwrap_or_default();
+    text.split_inclusive(|&byte| byte == b'\n').next().unwrap_or_default().to_vec()
 }
 
 fn decode(line: &[u8]) -> io::Result<Row> {
@@ -46,20 +56,34 @@ fn decode(line: &[u8]) -> io::Result<Row> {
 }
 
 impl ResultFile {
-    pub fn create(path: &Path, replace: bool) -> Result<Self, CreateError> {
+    /// Opens and locks the file, and leaves its contents as they are.
+    pub fn claim(path: &Path, may_exist: bool) -> Result<Self, ClaimError> {
         let is_no_file_name = path == "-" || path.as_os_str().as_encoded_bytes().ends_with(b"/");
         if is_no_file_name || fs::metadata(path).is_ok_and(|existing| !existing.is_file()) {
-            return Err(CreateError::NotAFile);
+            return Err(ClaimError::NotAFile);
         }
-        path.parent().map_or(Ok(()), fs::create_dir_all).map_err(CreateError::Io)?;
-        let file = File::options().read(true).write(true).create(true).truncate(true).create_new(!replace).open(path);
-        let file = file.map_err(|error| {
-            if error.kind() == ErrorKind::AlreadyExists { CreateError::Exists } else { CreateError::Io(error) }
+        path.parent().map_or(Ok(()), fs::create_dir_all).map_err(ClaimError::Io)?;
+        let file =
+            File::options().read(true).write(true).create(true).truncate(false).create_new(!may_exist).open(path);
+        let file = file.map_err(|error| match error.kind() {
+            ErrorKind::AlreadyExists => ClaimError::Exists,
+            _ => ClaimError::Io(error),
         })?;
-        let path = path.canonicalize().map_err(CreateError::Io)?;
-        let mut results = Self { path, file, len: 0, index: Vec::new(), unsynced_since: None };
-        header().and_then(|header| results.write(&header)).map_err(CreateError::Io)?;
-        Ok(results)
+        if !lock::try_hold(&file, path) {
+            return Err(ClaimError::Busy);
+        }
+        let path = path.canonicalize().map_err(ClaimError::Io)?;
+        Ok(Self { path, file, len: 0, index: Vec::new(), unsynced_since: None })
+    }
+
+    pub fn contents(&self) -> io::Result<Vec<u8>> {
+        fs::read(&self.path)
+    }
+
+    /// Leaves only the header.
+    pub fn clear(&mut self) -> io::Result<()> {
+        self.file.set_len(0)?;
+        self.write(&header())
     }
 
     fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
@@ -71,7 +95,7 @@ impl ResultFile {
     }
 
     pub fn append(&mut self, slot: Slot, row: &Row) -> io::Result<()> {
-        let (line, offset) = (encode(row, false)?, self.len);
+        let (line, offset) = (encode(row)?, self.len);
         self.write(&line)?;
         self.index.push((slot, offset, line.len()));
         Ok(())
@@ -82,23 +106,44 @@ impl ResultFile {
         self.unsynced_since.take_if(|since| since.elapsed() >= SYNC_EVERY).map_or(Ok(()), |_| self.file.sync_data())
     }
 
-    /// Rewrites the file in plan order, showing each row to `amend` first. If that fails, the file stays as it was.
-    pub fn finish(mut self, mut amend: impl FnMut(Slot, &mut Row)) -> io::Result<()> {
-        self.index.sort_unstable();
-        let sorted = tempfile::NamedTempFile::new_in(self.path.parent().unwrap_or(Path::new(".")))?;
-        let (mut writer, mut line) = (BufWriter::new(sorted.as_file()), Vec::new());
-        writer.write_all(&header()?)?;
-        for &(slot, offset, len) in &self.index {
-            line.resize(len, 0);
-            self.file.read_exact_at(&mut line, offset)?;
+    /// Makes these the file's rows. If that fails, the file stays as it was.
+    pub fn replace(&mut self, rows: impl Iterator<Item = io::Result<(Slot, Row)>>) -> io::Result<()> {
+        // The name is fixed, so that what a killed run leaves behind goes with the next.
+        let name = self.path.file_name().unwrap_or_default().as_encoded_bytes();
+        let draft_path = self.path.with_file_name(format!(".{:016x}.runner", xxhash_rust::xxh3::xxh3_64(name)));
+        fs::remove_file(&draft_path).ok();
+        let draft = File::options().read(true).write(true).create_new(true).open(&draft_path)?;
+        let (mut len, mut index) = (header().len() as u64, Vec::new());
+        let fill = || {
+            let mut writer = BufWriter::new(&draft);
+            writer.write_all(&header())?;
+            for row in rows {
+                let (slot, line) = row.and_then(|(slot, row)| Ok((slot, encode(&row)?)))?;
+                writer.write_all(&line)?;
+                index.push((slot, len, line.len()));
+                len += line.len() as u64;
+            }
+            writer.into_inner()?.sync_all()?;
+            // Some file systems have no permissions to copy, and no locks.
+            draft.set_permissions(self.file.metadata()?.permissions()).ok();
+            draft.try_lock().ok();
+            fs::rename(&draft_path, &self.path)
+        };
+        fill().inspect_err(|_| drop(fs::remove_file(&draft_path)))?;
+        (self.file, self.len, self.index, self.unsynced_since) = (draft, len, index, None);
+        Ok(())
+    }
+
+    /// Rewrites the file in plan order, showing each row to `amend` first.
+    pub fn sort(&mut self, mut amend: impl FnMut(Slot, &mut Row)) -> io::Result<()> {
+        let (mut index, old) = (self.index.clone(), self.file.try_clone()?);
+        index.sort_unstable();
+        self.replace(index.into_iter().map(|(slot, offset, len)| {
+            let mut line = vec![0; len];
+            old.read_exact_at(&mut line, offset)?;
             let mut row = decode(&line)?;
             amend(slot, &mut row);
-            writer.write_all(&encode(&row, false)?)?;
-        }
-        writer.into_inner()?.sync_all()?;
-        // Some file systems have no permissions to copy.
-        sorted.as_file().set_permissions(self.file.metadata()?.permissions()).ok();
-        sorted.persist(&self.path)?;
-        Ok(())
+            Ok((slot, row))
+        }))
     }
 }

@@ -5,10 +5,10 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use super::{Real, Text};
-use crate::backend::Platform;
+use crate::backend::{Platform, Recipe};
 use crate::device::{Found, Missing};
 use crate::gemm::{Size, Variant};
-use crate::outcome::{Diagnosis, Norms, Status, Taken, Timer, Times};
+use crate::outcome::{Diagnosis, Norms, Status, Taken, Telemetry, Timer, Times};
 use crate::schedule::{Finished, Slot, Sweep};
 
 /// Characters of a message. A spreadsheet's cell holds 32767.
@@ -150,7 +150,7 @@ impl Row {
             input: problem.inputs.to_string().into(),
             seed: problem.seed,
             params: params.to_string().into(),
-            placement: "any".into(),
+            placement: settings.placement.to_string(),
             calls: plan.points[point].calls,
             baseline: job.baseline.clone().unwrap_or_default().into(),
             tolerance: settings.tolerance.map(|tolerance| tolerance.to_string()).unwrap_or_default(),
@@ -159,6 +159,8 @@ impl Row {
             runner_version: concat!("v", env!("CARGO_PKG_VERSION")).into(),
             job_hash: plan.job_hash.clone(),
             point_id: plan.point_id(plan.points[point]),
+            plan_index: Some(plan.points[point].position),
+            plan_points: Some(plan.whole),
             ..Self::default()
         }
     }
@@ -183,14 +185,32 @@ impl Row {
             (row.kernel, row.tile) = (kernel.into(), tile.map(|tile| tile.to_string()).unwrap_or_default());
         }
         row.library = outcome.compiler.clone().unwrap_or(row.library);
+        row.set_telemetry(&outcome.telemetry);
         outcome.norms.inspect(|norms| row.set_norms(norms));
         outcome.times.inspect(|times| row.set_times(sweep, *slot, times));
         row
     }
 
+    pub fn set_position(&mut self, sweep: &Sweep, point: usize) {
+        (self.plan_index, self.plan_points) = (Some(sweep.plan.points[point].position), Some(sweep.plan.whole));
+    }
+
+    pub fn source_cell(recipe: &Recipe) -> String {
+        recipe.source_hash.map(|hash| format!("s{hash:016x}")).unwrap_or_default()
+    }
+
+    fn set_telemetry(&mut self, telemetry: &Telemetry) {
+        self.sm_clock_mhz = telemetry.sm_clock_mhz.map(|mhz| Real(mhz.into()));
+        self.power_w = telemetry.power_mw.and_then(|mw| Real::of(f64::from(mw) / 1e3, 4));
+        self.throttled = match &telemetry.throttles {
+            Some(reasons) if reasons.is_empty() => "no".into(),
+            reasons => reasons.iter().flatten().cloned().collect::<Vec<_>>().join(" "),
+        };
+    }
+
     /// Where it ran, and as which kernel.
     fn set_place(&mut self, sweep: &Sweep, slot: Slot, index: Option<usize>) {
-        let Some(device) = sweep.pools[slot.pool].get(index.unwrap_or(0)) else { return };
+        let Some(device) = sweep.pools[slot.pool].get(index.or(slot.card).unwrap_or(0)) else { return };
         self.device = device.model.as_str().into();
         let recipe = index.and_then(|_| sweep.assess(slot).ok());
         if let Some(gpu) = &device.gpu {
@@ -201,13 +221,13 @@ impl Row {
             let is_cublas = sweep.backend(slot.point).platform() == Platform::Cublas;
             self.driver = version(&libraries.driver);
             self.library = if is_cublas { version(&libraries.cublas) } else { String::new() };
-            self.device_uuid = index.map(|_| gpu.uuid.clone()).unwrap_or_default();
+            self.device_uuid = index.or(slot.card).map(|_| gpu.uuid.clone()).unwrap_or_default();
             self.device_bytes =
                 recipe.as_ref().and_then(|recipe| recipe.memory(sweep.problem(slot.point)).0.try_into().ok());
         }
         if let Some(recipe) = recipe {
             self.tile = recipe.tile.map(|tile| tile.to_string()).unwrap_or_default();
-            self.source_hash = recipe.source_hash.map(|hash| format!("s{hash:016x}")).unwrap_or_default();
+            self.source_hash = Self::source_cell(&recipe);
             self.kernel = recipe.kernel.into();
         }
     }

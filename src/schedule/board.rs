@@ -1,13 +1,14 @@
 //! The queues between references and devices. One lock guards them all.
 //!
 //! A problem is prepared when a pool that needs it is running short of work, and its points then
-//! wait as one task for each such pool. A device takes the oldest task that it has not refused.
+//! wait as one task for each such pool or card. A device takes the oldest task that it has not refused.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
 use parking_lot::{Condvar, Mutex};
 
+use super::Slot;
 use super::references::Reference;
 use crate::gemm::Bytes;
 
@@ -16,8 +17,8 @@ const AHEAD_PER_DEVICE: usize = 3;
 
 /// The points that share one reference.
 pub struct Group {
-    /// For each pool, baselines first.
-    pub points: Vec<Vec<usize>>,
+    /// For each pool, card by card and baselines first.
+    pub slots: Vec<Vec<Slot>>,
     /// The host memory of the reference, and of each pool's worker.
     pub memory: Bytes,
     pub own_memory: Vec<Bytes>,
@@ -25,10 +26,10 @@ pub struct Group {
 
 pub struct Task {
     pub reference: Arc<Reference>,
-    pub points: VecDeque<usize>,
+    pub slots: VecDeque<Slot>,
     /// Baselines among the points that have passed.
     pub passed: Vec<usize>,
-    /// The pool's devices that had no room for it. Never all of them: the last one reports the skip.
+    /// The pool's devices that had no room for it, or that it is not for. Never all of them: the last one reports the skip.
     pub refused_by: Vec<usize>,
 }
 
@@ -76,7 +77,7 @@ impl Board {
     /// `devices` is the size of each pool.
     pub fn new(groups: Vec<Group>, devices: impl Iterator<Item = usize>) -> Self {
         let pool = |(pool, devices): (usize, usize)| Pool {
-            groups: (0..groups.len()).filter(|&group| !groups[group].points[pool].is_empty()).collect(),
+            groups: (0..groups.len()).filter(|&group| !groups[group].slots[pool].is_empty()).collect(),
             is_retired: vec![false; devices],
             ..Pool::default()
         };
@@ -101,8 +102,8 @@ impl Board {
                 state
                     .pools
                     .iter_mut()
-                    .zip(&group.points)
-                    .for_each(|(pool, points)| pool.preparing += usize::from(!points.is_empty()));
+                    .zip(&group.slots)
+                    .for_each(|(pool, slots)| pool.preparing += usize::from(!slots.is_empty()));
                 state.drop_claimed();
                 self.changed.notify_all();
                 return Some(group);
@@ -115,14 +116,15 @@ impl Board {
     /// Ends a claim. Without a reference, the group's points have had their rows.
     pub fn post(&self, group: Group, reference: Option<Arc<Reference>>) {
         let mut state = self.state.lock();
-        for (pool, points) in state.pools.iter_mut().zip(group.points).filter(|(_, points)| !points.is_empty()) {
+        for (pool, slots) in state.pools.iter_mut().zip(group.slots).filter(|(_, slots)| !slots.is_empty()) {
             pool.preparing -= 1;
-            pool.waiting.extend(reference.clone().map(|reference| Task {
-                reference,
-                points: points.into(),
-                passed: vec![],
-                refused_by: vec![],
-            }));
+            let Some(reference) = &reference else { continue };
+            for slots in slots.chunk_by(|a, b| a.card == b.card) {
+                let is_other = |device: &usize| slots[0].card.is_some_and(|card| card != *device);
+                let refused_by = (0..pool.is_retired.len()).filter(is_other).collect();
+                let slots = slots.iter().copied().collect();
+                pool.waiting.push_back(Task { reference: reference.clone(), slots, passed: vec![], refused_by });
+            }
         }
         self.changed.notify_all();
     }
@@ -158,7 +160,7 @@ impl Board {
 
     /// Ends a `take`. Points that are left go to another device.
     pub fn give_back(&self, pool: usize, task: Task) {
-        let left = (!task.points.is_empty()).then_some(task);
+        let left = (!task.slots.is_empty()).then_some(task);
         let pool = &mut self.state.lock().pools[pool];
         pool.running -= 1;
         left.into_iter().for_each(|task| pool.waiting.push_front(task));

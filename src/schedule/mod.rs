@@ -7,6 +7,7 @@ mod board;
 mod budget;
 mod child;
 mod compiler;
+mod deadlines;
 mod references;
 mod supervisor;
 mod survey;
@@ -37,6 +38,8 @@ const PREPARERS: usize = 3;
 
 pub enum Event {
     Finished(Box<Finished>),
+    /// A GPU has stopped working.
+    Retired,
     /// A thread of the runner panicked, so the sweep may never end.
     Broken,
 }
@@ -109,7 +112,7 @@ fn spawn(events: SyncSender<Event>, work: impl FnOnce() + Send + 'static) {
 fn sort_out(sweep: &Sweep, events: &SyncSender<Event>) -> (Vec<Group>, VecDeque<(Build, Target)>) {
     let (mut groups, mut indices) = (Vec::<Group>::new(), HashMap::new());
     let (mut builds, mut seen) = (VecDeque::new(), HashSet::new());
-    for slot in sweep.slots() {
+    for slot in sweep.slots_to_run() {
         let recipe = match sweep.assess(slot) {
             Ok(recipe) => recipe,
             Err(trouble) => {
@@ -120,24 +123,25 @@ fn sort_out(sweep: &Sweep, events: &SyncSender<Event>) -> (Vec<Group>, VecDeque<
         let key = (sweep.plan.points[slot.point].problem, sweep.settings(slot.point).coverage);
         let index = *indices.entry(key).or_insert_with(|| {
             groups.push(Group {
-                points: vec![Vec::new(); sweep.pools.len()],
+                slots: vec![Vec::new(); sweep.pools.len()],
                 memory: Bytes(0),
                 own_memory: vec![Bytes(0); sweep.pools.len()],
             });
             groups.len() - 1
         });
         let group = &mut groups[index];
-        group.points[slot.pool].push(slot.point);
+        group.slots[slot.pool].push(slot);
         let [shared, own] = sweep.host_memory(slot, &recipe);
-        (group.memory, group.own_memory[slot.pool]) = (shared, own.max(group.own_memory[slot.pool]));
+        (group.memory, group.own_memory[slot.pool]) =
+            (shared, (own * slot.card.map_or(1, |card| card + 1)).max(group.own_memory[slot.pool]));
         for build in
             recipe.builds.into_iter().filter(|build| seen.insert((build.to_string(), build.source_hash(), slot.pool)))
         {
             builds.extend(sweep.target(&sweep.pools[slot.pool][0]).map(|target| (build, target)));
         }
     }
-    for points in groups.iter_mut().flat_map(|group| &mut group.points) {
-        points.sort_by_key(|&point| sweep.baselines[point] != Some(point));
+    for slots in groups.iter_mut().flat_map(|group| &mut group.slots) {
+        slots.sort_by_key(|slot| (slot.card, sweep.baselines[slot.point] != Some(slot.point)));
     }
     (groups, builds)
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::board::Group;
 use super::budget::Lease;
-use super::{Finished, Shared, Slot};
+use super::{Finished, Shared};
 use crate::host::linux::SharedMemory;
 use crate::outcome::Trouble;
 use crate::verify::{prepare, prepared_size};
@@ -20,18 +20,14 @@ pub struct Reference {
 pub fn prepare_all(shared: &Shared) {
     while let Some(group) = shared.board.claim() {
         let reference = compute(shared, &group).inspect_err(|trouble| {
-            for (pool, points) in group.points.iter().enumerate() {
-                points
-                    .iter()
-                    .for_each(|&point| shared.report(Finished::untried(Slot { point, pool }, trouble.clone())));
-            }
+            group.slots.iter().flatten().for_each(|&slot| shared.report(Finished::untried(slot, trouble.clone())));
         });
         shared.board.post(group, reference.ok().map(Arc::new));
     }
 }
 
 fn compute(shared: &Shared, group: &Group) -> Result<Reference, Trouble> {
-    let point = *group.points.iter().flatten().next().expect("a group has a point");
+    let point = group.slots.iter().flatten().next().expect("a group has a slot").point;
     let (problem, coverage) = (shared.sweep.problem(point), shared.sweep.settings(point).coverage);
     let lease = shared.budget.lease(group.memory + group.own_memory.iter().copied().sum());
     // Large ones go in turn: side by side, the first would be ready no sooner than the last.

@@ -4,29 +4,20 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::board::Task;
-use super::child::{Child, Silence};
-use super::{Attempt, Finished, Shared, Slot};
+use super::child::Child;
+use super::deadlines::{STARTUP, await_result, crashed, default_timeout, housekeeping};
+use super::{Attempt, Event, Finished, Shared, Slot};
 use crate::cuda::{Binary, Build, support_build};
 use crate::device::Device;
-use crate::gemm::Problem;
+
 use crate::outcome::{Outcome, Status, Trouble};
-use crate::worker::protocol::{Entrant, Opening, Order, Reply, Role, Setup, Side};
+use crate::worker::protocol::{Entrant, Opening, Order, Role, Setup, Side};
 
-/// For a worker to open its device and run a first kernel.
-const STARTUP: Duration = Duration::from_secs(60);
+/// A point that seems slower than in the older results is measured up to so many times.
+const MOST_MEASUREMENTS: usize = 3;
 
-/// The timeout of a launch where the job sets none: room for the slowest sensible kernel.
-fn default_timeout(problem: &Problem, device: &Device) -> Duration {
-    // On a GPU, the k steps of one thread can take longer than all the work would at full width.
-    let (least, flops_per_s) =
-        if device.gpu.is_some() { (10.0 + problem.size.k as f64 * 1e-6, 1e10) } else { (30.0, 2e7) };
-    Duration::from_secs((least + problem.flops() / flops_per_s).min(1e7) as u64)
-}
-
-/// For all else that a worker does between two messages, such as loading, copying and comparing.
-fn housekeeping(problem: &Problem) -> Duration {
-    Duration::from_secs(60 + (problem.bytes().0 >> 24) as u64)
-}
+/// Before each further one, so that a hot card can cool and a passing load can pass.
+const REST: Duration = Duration::from_millis(500);
 
 struct Worker {
     child: Child,
@@ -42,11 +33,20 @@ pub struct Supervisor<'a> {
     worker: Option<Worker>,
     /// Why the device takes no more points.
     retired: Option<String>,
+    has_seen_others: bool,
 }
 
 impl<'a> Supervisor<'a> {
     pub fn new(shared: &'a Shared, pool: usize, index: usize) -> Self {
-        Self { shared, pool, index, device: &shared.sweep.pools[pool][index], worker: None, retired: None }
+        Self {
+            shared,
+            pool,
+            index,
+            device: &shared.sweep.pools[pool][index],
+            worker: None,
+            retired: None,
+            has_seen_others: false,
+        }
     }
 
     pub fn serve(mut self) {
@@ -69,11 +69,11 @@ impl<'a> Supervisor<'a> {
     /// Leaves in the task what another device should try.
     fn work_through(&mut self, task: &mut Task) {
         let (sweep, board) = (&self.shared.sweep, &self.shared.board);
-        while let Some(&point) = task.points.front() {
-            self.revive();
-            let (slot, started_at) = (Slot { point, pool: self.pool }, SystemTime::now());
-            let (mut outcome, trouble) =
-                self.run(slot, task).unwrap_or_else(|trouble| (Outcome::default(), Some(trouble)));
+        let done = task.slots.iter().filter_map(|slot| Some(Slot { point: sweep.baselines[slot.point]?, ..*slot }));
+        task.passed.extend(done.filter(|slot| sweep.done.get(slot) == Some(&true)).map(|slot| slot.point));
+        while let Some(&slot @ Slot { point, .. }) = task.slots.front() {
+            let started_at = SystemTime::now();
+            let (mut outcome, trouble) = self.measure(slot, task);
             if self.retired.is_some() && board.has_taker(self.pool, task) {
                 return;
             }
@@ -86,26 +86,54 @@ impl<'a> Supervisor<'a> {
             if let Some(trouble) = trouble {
                 outcome = outcome.with(trouble);
             }
-            self.add_build_notes(point, &mut outcome);
+            self.add_notes(slot, &mut outcome);
             if outcome.status == Status::Pass && sweep.baselines[point] == Some(point) {
                 task.passed.push(point);
             }
             let attempt = Attempt { device: self.index, started_at, reference: task.reference.took };
             self.shared.report(Finished { slot, outcome, attempt: Some(attempt) });
-            task.points.pop_front();
+            task.slots.pop_front();
         }
     }
 
-    fn add_build_notes(&self, point: usize, outcome: &mut Outcome) {
-        let Some(binary) = self.entrant(point).ok().and_then(|entrant| entrant.binaries.into_iter().next()) else {
+    /// Runs a slot, and again while it seems slower than in the older results. The last measurement counts.
+    fn measure(&mut self, slot: Slot, task: &mut Task) -> (Outcome, Option<Trouble>) {
+        let ((times, threshold), mut measurements) = (&self.shared.sweep.earlier, 1);
+        loop {
+            self.revive();
+            let (mut outcome, trouble) = self.run(slot, task).unwrap_or_else(|it| (Outcome::default(), Some(it)));
+            let is_suspect =
+                outcome.times.zip(times.get(&slot)).is_some_and(|(new, old)| threshold.is_slower(&new, old));
+            if !is_suspect || measurements == MOST_MEASUREMENTS {
+                if measurements > 1 {
+                    outcome.note(&format!("measured {measurements} times, since it seemed slower"));
+                }
+                return (outcome, trouble);
+            }
+            measurements += 1;
+            std::thread::sleep(REST);
+        }
+    }
+
+    fn add_notes(&mut self, slot: Slot, outcome: &mut Outcome) {
+        if outcome.telemetry.other_processes > 0 {
+            outcome.note("another process was using this GPU, so the time may be off");
+            if !std::mem::replace(&mut self.has_seen_others, true) {
+                tracing::warn!("another process is using {}, so its times may be off. See nvidia-smi", self.name());
+            }
+        }
+        let Some(binary) = self.entrant(slot).ok().and_then(|entrant| entrant.binaries.into_iter().next()) else {
             return;
         };
         outcome.compiler = Some(binary.compiler.clone());
         if binary.spilled_bytes > 0 && outcome.status != Status::Skipped {
-            let joint = if outcome.message.is_empty() { "" } else { ". Also, " };
-            outcome.message +=
-                &format!("{joint}each thread spills {} bytes of registers to local memory", binary.spilled_bytes);
+            outcome.note(&format!("each thread spills {} bytes of registers to local memory", binary.spilled_bytes));
         }
+    }
+
+    fn name(&self) -> String {
+        let uuid = self.device.gpu.as_ref().map(|gpu| format!(" ({})", gpu.uuid)).unwrap_or_default();
+        format!("{}{uuid}", self.device.model)
     }
 
     /// Starts a worker if there is none. That is also the check of a device after a crash or a kill.
@@ -126,10 +154,12 @@ impl<'a> Supervisor<'a> {
                 self.worker = Some(Worker { child, is_open: false });
             }
             Err(trouble) => {
-                let uuid = self.device.gpu.as_ref().map(|gpu| format!(" ({})", gpu.uuid)).unwrap_or_default();
-                let reason = format!("{}{uuid} does not work and is retired: {trouble}", self.device.model);
+                let reason = format!("{} does not work and is retired: {trouble}", self.name());
                 tracing::error!("{reason}");
                 self.retired = Some(reason);
+                if self.device.gpu.is_some() {
+                    self.shared.events.send(Event::Retired).ok();
+                }
                 self.shared.board.retire(self.pool, self.index);
             }
         }
@@ -157,22 +187,22 @@ impl<'a> Supervisor<'a> {
         self.shared.compiler.get(build, &target, &self.shared.cores)
     }
 
-    fn entrant(&self, point: usize) -> Result<Entrant, Trouble> {
-        let recipe = self.shared.sweep.assess(Slot { point, pool: self.pool })?;
+    fn entrant(&self, slot @ Slot { point, .. }: Slot) -> Result<Entrant, Trouble> {
+        let recipe = self.shared.sweep.assess(slot)?;
         let binaries: Vec<_> = recipe.builds.iter().map(|build| self.build(build)).collect::<Result<_, _>>()?;
         self.shared.sweep.backend(point).vet(self.shared.sweep.request(point, self.device), &binaries)?;
         Ok(Entrant { variant: self.shared.sweep.variant(point).clone(), binaries })
     }
 
     /// A worker that crashed, hung or met an error is dropped: CUDA does not recover within a process.
-    fn run(&mut self, Slot { point, .. }: Slot, task: &mut Task) -> Result<(Outcome, Option<Trouble>), Trouble> {
+    fn run(&mut self, slot @ Slot { point, .. }: Slot, task: &mut Task) -> Result<(Outcome, Option<Trouble>), Trouble> {
         let sweep = &self.shared.sweep;
         let (problem, settings) = (sweep.problem(point), *sweep.settings(point));
         let baseline = sweep.baselines[point].filter(|baseline| task.passed.contains(baseline));
-        let stem = sweep.file_stem(Slot { point, pool: self.pool });
+        let stem = sweep.file_stem(slot);
         let order = Order {
-            point: self.entrant(point)?,
-            baseline: baseline.map(|point| self.entrant(point)).transpose()?,
+            point: self.entrant(slot)?,
+            baseline: baseline.map(|point| self.entrant(Slot { point, ..slot })).transpose()?,
             settings,
             keep_in: sweep.keep_failures.as_ref().map(|folder| folder.join(&stem)),
             save_as: sweep.save_outputs.as_ref().map(|folder| folder.join(stem + ".npy")),
@@ -206,45 +236,12 @@ impl<'a> Supervisor<'a> {
             task.passed.retain(|&passed| Some(passed) != baseline);
             drop((worker, cores));
             self.revive();
-            return self.run(Slot { point, pool: self.pool }, task);
+            return self.run(slot, task);
         }
         let (outcome, trouble) = result?;
         if matches!(trouble, None | Some(Trouble::Skip(_) | Trouble::NoRoom { .. } | Trouble::Fail(..))) {
             self.worker = Some(worker);
         }
         Ok((outcome, trouble))
-    }
-}
-
-fn crashed(silence: Silence) -> Trouble {
-    let message = format!("the worker {silence}");
-    if let Silence::Late(_) = silence { Trouble::Timeout(message) } else { Trouble::Crash(None, message) }
-}
-
-/// `side` is left as that of the last launch.
-fn await_result(
-    child: &mut Child,
-    timeout: Duration,
-    housekeeping: Duration,
-    side: &mut Side,
-) -> Result<(Outcome, Option<Trouble>), Trouble> {
-    let mut launch_patience = None;
-    loop {
-        launch_patience = match child.receive(launch_patience.unwrap_or(housekeeping)) {
-            // A burst also flushes caches and restores C.
-            Ok(Reply::Launching { burst }) => {
-                *side = burst.unwrap_or(Side::Point);
-                Some(timeout + Duration::from_secs(burst.is_some().into()))
-            }
-            Ok(Reply::Returned) => None,
-            Ok(Reply::Done(outcome, trouble)) => return Ok((*outcome, trouble)),
-            Err(Silence::Late(_)) if launch_patience.is_some() => {
-                let timeout = humantime::format_duration(timeout);
-                return Err(Trouble::Timeout(format!(
-                    "a launch did not end within {timeout}. If it is only slow, raise `timeout`"
-                )));
-            }
-            Err(silence) => return Err(crashed(silence)),
-        };
     }
 }

@@ -1,20 +1,31 @@
 //! A plan on a machine: which rows there are, and which of them can run.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use crate::backend::{Backend, Platform, Recipe, Registry, Request};
 use crate::cuda::Target;
 use crate::device::{Device, Machine, Missing};
-use crate::gemm::{Bytes, Operand, Problem, Settings, Variant};
-use crate::outcome::Trouble;
+use crate::gemm::{Bytes, Operand, Placement, Problem, Settings, Variant};
+use crate::outcome::{Times, Trouble};
 use crate::plan::Plan;
+use crate::threshold::Threshold;
 use crate::verify::{Examiner, prepared_size};
 
 /// A row to be: a point on a pool. Slots sort in plan order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Slot {
     pub point: usize,
     pub pool: usize,
+    /// Under `placement: each`, which of the pool's devices.
+    pub card: Option<usize>,
+}
+
+impl Slot {
+    /// For a row that is kept from a device that this machine does not have.
+    pub fn elsewhere(point: usize) -> Self {
+        Self { point, pool: usize::MAX, card: None }
+    }
 }
 
 pub struct Sweep {
@@ -28,6 +39,10 @@ pub struct Sweep {
     /// The folders of `--keep-failures` and `--save-outputs`.
     pub keep_failures: Option<PathBuf>,
     pub save_outputs: Option<PathBuf>,
+    /// The slots that a resumed run has rows for, and whether each passed.
+    pub done: HashMap<Slot, bool>,
+    /// The times of `--compare`. A slot that is slower than its own is measured again.
+    pub earlier: (HashMap<Slot, Times>, Threshold),
 }
 
 impl Sweep {
@@ -40,7 +55,17 @@ impl Sweep {
             }
         }
         pools.resize(pools.len().max(2), Vec::new());
-        Self { baselines: plan.baselines(), plan, machine, registry, pools, keep_failures: None, save_outputs: None }
+        Self {
+            baselines: plan.baselines(),
+            plan,
+            machine,
+            registry,
+            pools,
+            keep_failures: None,
+            save_outputs: None,
+            done: HashMap::new(),
+            earlier: Default::default(),
+        }
     }
 
     pub fn problem(&self, point: usize) -> &Problem {
@@ -63,10 +88,17 @@ impl Sweep {
         self.backend(point).platform() == Platform::Cpu
     }
 
-    pub fn slots(&self) -> impl Iterator<Item = Slot> {
-        (0..self.plan.points.len()).flat_map(|point| {
-            if self.is_on_cpu(point) { 0..1 } else { 1..self.pools.len() }.map(move |pool| Slot { point, pool })
+    pub fn slots_of(&self, point: usize) -> impl Iterator<Item = Slot> {
+        let pools = if self.is_on_cpu(point) { 0..1 } else { 1..self.pools.len() };
+        pools.flat_map(move |pool| {
+            let is_on_each = pool > 0 && self.settings(point).placement == Placement::Each;
+            let cards = if is_on_each { self.pools[pool].len() } else { 0 };
+            (0..cards.max(1)).map(move |card| Slot { point, pool, card: (cards > 0).then_some(card) })
         })
+    }
+
+    pub fn slots_to_run(&self) -> impl Iterator<Item = Slot> {
+        (0..self.plan.points.len()).flat_map(|point| self.slots_of(point)).filter(|slot| !self.done.contains_key(slot))
     }
 
     /// The device that decides whether a pool can run a point.
@@ -83,10 +115,18 @@ impl Sweep {
         Request { problem: self.problem(point), variant: self.variant(point), device }
     }
 
-    /// What a slot's files are called. A second GPU model gets a suffix.
-    pub fn file_stem(&self, Slot { point, pool }: Slot) -> String {
+    /// What a slot's files are called. A second GPU model gets a suffix, and so does each card.
+    pub fn file_stem(&self, Slot { point, pool, card }: Slot) -> String {
         let model = if pool > 1 { format!("-{pool}") } else { String::new() };
-        self.plan.point_id(self.plan.points[point]) + &model
+        self.plan.point_id(self.plan.points[point])
+            + &model
+            + &card.map(|card| format!("-card{card}")).unwrap_or_default()
+    }
+
+    /// What the machine lacks for the plan's GPU points, or for any if it has none.
+    pub fn gpu_lack(&self) -> Option<Missing> {
+        let uses_cublas = (0..self.plan.points.len()).any(|point| self.backend(point).platform() == Platform::Cublas);
+        self.lack(if uses_cublas { Platform::Cublas } else { Platform::Cuda })
     }
 
     /// What the machine lacks for a platform.

@@ -1,5 +1,6 @@
 //! What a person sees: progress and logs on standard error, tables on standard output.
 
+mod changes;
 mod progress;
 mod summary;
 mod table;
@@ -11,6 +12,7 @@ use std::sync::LazyLock;
 use indicatif::ProgressBar;
 use tracing::Level;
 
+pub use changes::changes;
 pub use progress::Progress;
 pub use summary::Summary;
 pub use table::Table;

@@ -7,6 +7,7 @@ use indicatif::{ProgressDrawTarget, ProgressStyle};
 use super::{BAR, is_terminal};
 use crate::gemm::rounded;
 use crate::outcome::Status;
+use crate::plan::point_cost;
 use crate::results::Row;
 use crate::schedule::{Finished, Slot, Sweep};
 
@@ -19,15 +20,15 @@ pub struct Progress {
     costs: Vec<[f64; 2]>,
 }
 
-/// A rough cost in seconds. Only ratios matter: the pace comes from the rows that have run.
+/// Only ratios matter: the pace comes from the rows that have run.
 fn cost(sweep: &Sweep, slot: Slot) -> f64 {
-    0.1 + 8.0 * sweep.problem(slot.point).flops().min(1e14) / if slot.pool == 0 { 2e10 } else { 2e13 }
+    point_cost(sweep.problem(slot.point), slot.pool == 0)
 }
 
 impl Progress {
     pub fn new(sweep: &Sweep) -> Self {
         let (mut rows, mut costs) = (0, vec![[0.0; 2]; sweep.pools.len()]);
-        for slot in sweep.slots() {
+        for slot in sweep.slots_to_run() {
             rows += 1;
             costs[slot.pool][1] += cost(sweep, slot);
         }
@@ -42,8 +43,8 @@ impl Progress {
         Self { has_bar, start: Instant::now(), rows, done: 0, costs }
     }
 
-    pub fn rows(&self) -> usize {
-        self.rows
+    pub fn rows_left(&self) -> usize {
+        self.rows - self.done
     }
 
     /// Pools work side by side, so the one with the most left decides.

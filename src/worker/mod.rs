@@ -8,6 +8,7 @@ mod timing;
 use std::io;
 
 use crate::backend::Registry;
+use crate::cuda::Monitor;
 use crate::host::channel::Channel;
 use crate::host::linux::{self, SharedMemory};
 use crate::outcome::Trouble;
@@ -36,9 +37,11 @@ fn work(channel: &mut Channel, setup: &Setup) -> io::Result<()> {
     let station = Station::open(setup, || channel.receive().map_err(|error| Trouble::Error(error.to_string())));
     channel.send(&station.as_ref().map(|_| ()))?;
     let (Ok(station), registry) = (station, Registry::new().with(&setup.kernels)) else { return Ok(()) };
+    let monitor = Monitor::new(setup.device.gpu.as_ref().map(|gpu| gpu.uuid.clone()));
     while let Ok(Opening { problem, coverage, prepared }) = channel.receive() {
         let memory = SharedMemory::open(&prepared)?;
-        let mut desk = Desk::new(&station, &registry, &setup.device, Prepared::new(&problem, coverage, &memory));
+        let mut desk =
+            Desk::new(&station, &monitor, &registry, &setup.device, Prepared::new(&problem, coverage, &memory));
         while let Some(order) = channel.receive::<Option<Order>>()? {
             channel.send(&desk.run(&order, channel))?;
         }

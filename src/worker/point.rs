@@ -4,6 +4,7 @@ use super::bench::{Bench, Station};
 use super::protocol::{Entrant, Order, Reply, Side};
 use super::timing;
 use crate::backend::{GpuKernel, Kernel, Recipe, Registry, Request};
+use crate::cuda::Monitor;
 use crate::device::Device;
 use crate::gemm::Problem;
 use crate::host::channel::Channel;
@@ -13,6 +14,7 @@ use crate::verify::{Brief, Examiner, Matrices, Prepared, Subject, explain_fault}
 /// What the points of one problem share.
 pub struct Desk<'a> {
     station: &'a Station,
+    monitor: &'a Monitor,
     registry: &'a Registry,
     device: &'a Device,
     problem: &'a Problem,
@@ -46,8 +48,22 @@ impl Subject for Candidate<'_, '_> {
 }
 
 impl<'a> Desk<'a> {
-    pub fn new(station: &'a Station, registry: &'a Registry, device: &'a Device, prepared: Prepared<'a>) -> Self {
-        Self { station, registry, device, problem: prepared.problem, examiner: Examiner::new(prepared), bench: None }
+    pub fn new(
+        station: &'a Station,
+        monitor: &'a Monitor,
+        registry: &'a Registry,
+        device: &'a Device,
+        prepared: Prepared<'a>,
+    ) -> Self {
+        Self {
+            station,
+            monitor,
+            registry,
+            device,
+            problem: prepared.problem,
+            examiner: Examiner::new(prepared),
+            bench: None,
+        }
     }
 
     pub fn run(&mut self, order: &Order, channel: &Channel) -> Reply {
@@ -132,10 +148,14 @@ impl<'a> Desk<'a> {
         }
         self.examiner.examine(&mut candidate, brief, &mut outcome.norms)?;
 
+        outcome.telemetry = self.monitor.begin();
         let times = timing::measure(&settings.timing, timer, baseline.is_some(), |side, count| {
             let kernel = baseline.as_mut().filter(|_| side == Side::Baseline).unwrap_or(candidate.kernel);
-            watched(channel, Some(side), || candidate.bench.burst(kernel, count, settings.timing.cache))
+            let times = watched(channel, Some(side), || candidate.bench.burst(kernel, count, settings.timing.cache));
+            self.monitor.read_if_due(&mut outcome.telemetry);
+            times
         })?;
+        self.monitor.end(&mut outcome.telemetry);
 
         self.examiner.examine_timed(&mut candidate, &mut outcome.norms)?;
         self.examiner.examine_again(&mut candidate, &mut outcome.norms)?;

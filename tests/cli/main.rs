@@ -3,14 +3,19 @@
 #[path = "../common/mod.rs"]
 pub mod common;
 
+mod compare;
 mod drivers;
 mod exit_codes;
 mod faults;
 mod files;
+mod health;
 mod options;
+mod resaved;
 mod results;
+mod resume;
 mod rig;
 mod scheduling;
+mod shards;
 mod signals;
 mod user_kernels;
 

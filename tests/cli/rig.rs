@@ -1,6 +1,7 @@
 //! A machine with simulated GPUs, and the log that their workers keep. See src/simulation.rs.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
 use std::fs;
 use std::ops::Deref;
 
@@ -39,6 +40,10 @@ impl Rig {
     /// So many devices of one model.
     pub fn of(count: usize) -> Self {
         Self::new(&vec![("Sim", ROOMY, 0); count])
+    }
+
+    pub fn env(self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        Self(self.0.env(name, value))
     }
 
     pub fn break_device(&self, uuid: &str) {

@@ -36,6 +36,13 @@ pub fn read_csv(path: &Path) -> Vec<Row> {
     csv::Reader::from_path(path).unwrap().deserialize().collect::<Result<_, _>>().unwrap()
 }
 
+/// With the columns in the order of their names.
+pub fn write_csv(path: &Path, rows: &[Row]) {
+    let mut writer = csv::Writer::from_path(path).unwrap();
+    writer.write_record(rows[0].keys()).unwrap();
+    rows.iter().for_each(|row| writer.write_record(row.values()).unwrap());
+}
+
 pub fn column<'a>(rows: &'a [Row], name: &str) -> Vec<&'a str> {
     rows.iter().map(|row| row[name].as_str()).collect()
 }
@@ -69,8 +76,8 @@ impl Default for Sandbox {
 impl Sandbox {
     pub fn new() -> Self {
         let folder = TempDir::new().unwrap();
-        let cache = folder.path().join("cache");
-        Self { folder, variables: Vec::new() }.env("RUNNER_CACHE_DIR", cache)
+        let (cache, locks) = (folder.path().join("cache"), folder.path().to_owned());
+        Self { folder, variables: Vec::new() }.env("RUNNER_CACHE_DIR", cache).env("RUNNER_LOCK_DIR", locks)
     }
 
     /// Sets a variable for every run.

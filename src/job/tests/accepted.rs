@@ -60,6 +60,7 @@ fn the_sample_of_the_first_format_loads_whole() {
         coverage: Coverage::Full,
         timing: Timing { warmup: ms(5), min_time: ms(10), max_time: ms(1000), samples: Some(5), cache: Cache::Hot },
         timeout: Some(ms(30_000)),
+        ..Settings::default()
     };
     assert_eq!((file.name.as_str(), file.jobs[1].settings), ("every-key", settings));
     let plan = Plan::new(file);
@@ -78,6 +79,7 @@ fn every_key_is_in_a_sample_and_in_the_docs() {
         SAMPLE,
         include_str!("../../../tests/samples/kernels-v1.yaml"),
         include_str!("../../../tests/samples/files-v1.yaml"),
+        include_str!("../../../tests/samples/devices-v1.yaml"),
     ]
     .concat();
     for table in [keys::FILE, keys::BACKEND, keys::KERNEL, keys::INPUTS, keys::TOLERANCE, keys::TIMING] {

@@ -1,0 +1,37 @@
+//! `runner compare`: two result files against each other.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::gate::{self, Gate};
+use super::{Exit, Failure};
+use crate::outcome::Status;
+use crate::results;
+use crate::terminal::{changes, say};
+
+#[derive(Args)]
+pub struct CompareArgs {
+    /// The older results
+    #[arg(value_name = "OLD.csv")]
+    old: PathBuf,
+
+    /// The newer results
+    #[arg(value_name = "NEW.csv")]
+    new: PathBuf,
+
+    #[command(flatten)]
+    gate: Gate,
+}
+
+pub fn compare(CompareArgs { old, new, gate }: &CompareArgs) -> Result<Exit, Failure> {
+    gate.require_distinct(&[old, new])?;
+    let (old, new) = rayon::join(|| results::read(old), || results::read(new));
+    let (old, new) = (old.map_err(Failure::bad_input)?, new.map_err(Failure::bad_input)?);
+    let nothing_ran = new.iter().all(|row| row.status == Status::Skipped);
+    let verdict = gate.judge(Some(&old), &new, nothing_ran.then(|| "Nothing ran in the newer results".into()));
+    let shortfall = verdict.shortfall.as_deref().unwrap_or_default();
+    say(format!("{}{shortfall}", changes(&verdict, false)).trim_end());
+    gate.write(&verdict)?;
+    Ok(gate::exit(&verdict, new.iter().any(|row| row.status.is_bad())))
+}

@@ -1,0 +1,60 @@
+//! What a run and `runner compare` share: the verdict, its files and its exit code.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::output::{publish, require_distinct};
+use super::{Exit, Failure};
+use crate::results::{Change, Comparison, Row, Verdict, junit, markdown, odd_cards};
+use crate::threshold::Threshold;
+
+#[derive(Args)]
+pub struct Gate {
+    /// The least change in time that counts as slower or faster
+    #[arg(long, value_name = "PERCENT", default_value_t)]
+    pub threshold: Threshold,
+
+    /// Write the verdict as JUnit XML, for CI
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
+
+    /// Write the verdict as Markdown, for a CI job's summary
+    #[arg(long, value_name = "FILE")]
+    pub markdown: Option<PathBuf>,
+}
+
+impl Gate {
+    /// Refuses to write over one of the command's other files.
+    pub fn require_distinct(&self, others: &[&PathBuf]) -> Result<(), Failure> {
+        let others = others.iter().copied();
+        self.junit
+            .iter()
+            .try_for_each(|path| require_distinct("--junit", path, others.clone().chain(&self.markdown)))?;
+        self.markdown.iter().try_for_each(|path| require_distinct("--markdown", path, others.clone()))
+    }
+
+    pub fn has_files(&self) -> bool {
+        self.junit.is_some() || self.markdown.is_some()
+    }
+
+    pub fn judge<'a>(&self, old: Option<&'a [Row]>, rows: &'a [Row], shortfall: Option<String>) -> Verdict<'a> {
+        let comparison = old.map(|old| Comparison::new(old, rows, self.threshold));
+        Verdict { rows, comparison, odd_cards: odd_cards(rows, self.threshold), shortfall }
+    }
+
+    pub fn write(&self, verdict: &Verdict) -> Result<(), Failure> {
+        self.junit.iter().try_for_each(|path| publish(path, |to| junit::write(verdict, to)))?;
+        self.markdown.iter().try_for_each(|path| publish(path, |to| markdown::write(verdict, to)))
+    }
+}
+
+pub fn exit(verdict: &Verdict, has_bad_rows: bool) -> Exit {
+    let has = |changes: &[Change]| verdict.comparison.as_ref().is_some_and(|comparison| comparison.has(changes));
+    match () {
+        () if has_bad_rows => Exit::Failed,
+        () if verdict.shortfall.is_some() || has(&[Change::Missing, Change::NewlySkipped]) => Exit::Incomplete,
+        () if has(&[Change::Slower]) => Exit::Slower,
+        () => Exit::Passed,
+    }
+}

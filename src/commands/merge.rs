@@ -1,0 +1,70 @@
+//! `runner merge`: the parts of a sweep in one file.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::output::{publish, require_absent};
+use super::{Exit, Failure};
+use crate::outcome::Status;
+use crate::results::{self, Merged, count, odd_cards};
+use crate::terminal::{Summary, say};
+use crate::threshold::Threshold;
+
+/// Gaps and duplicates that are named.
+const MOST_NAMED: usize = 10;
+
+#[derive(Args)]
+pub struct MergeArgs {
+    /// The parts, in any order
+    #[arg(value_name = "CSV", required = true)]
+    parts: Vec<PathBuf>,
+
+    /// The file to write
+    #[arg(short, long, value_name = "FILE")]
+    out: PathBuf,
+
+    /// Replace that file if it exists
+    #[arg(long)]
+    force: bool,
+}
+
+fn listed(items: impl ExactSizeIterator<Item = String>, joint: &str) -> String {
+    let more = if items.len() > MOST_NAMED { format!("{joint}...") } else { String::new() };
+    items.take(MOST_NAMED).collect::<Vec<_>>().join(joint) + &more
+}
+
+pub fn merge(MergeArgs { parts, out, force }: &MergeArgs) -> Result<Exit, Failure> {
+    require_absent(out, *force)?;
+    let parts: Result<Vec<_>, String> = parts.iter().map(|path| Ok((path.as_path(), results::read(path)?))).collect();
+    let Merged { rows, duplicates, gaps } = parts.and_then(results::merge).map_err(Failure::bad_input)?;
+    publish(out, |to| {
+        to.write_all(&results::header())?;
+        rows.iter().try_for_each(|row| to.write_all(&results::encode(row)?))
+    })?;
+
+    if !duplicates.is_empty() {
+        let rows = count(duplicates.len(), "duplicate row");
+        say(format_args!("left out {rows}:\n  {}\n", listed(duplicates.into_iter(), "\n  ")));
+    }
+    if !gaps.is_empty() {
+        let missing = count(gaps.iter().map(|gap| gap.end() - gap.start() + 1).sum(), "point");
+        let spans = gaps.iter().map(|gap| match (gap.start(), gap.end()) {
+            (first, last) if first == last => first.to_string(),
+            (first, last) => format!("{first}-{last}"),
+        });
+        let spans = listed(spans, ", ");
+        say(format_args!(
+            "missing: {missing}, with plan_index {spans}\n  Add the absent shards, or finish them with --resume\n"
+        ));
+    }
+    odd_cards(&rows, Threshold::default()).iter().for_each(|card| say(format_args!("odd card: {card}\n")));
+    let mut summary = Summary::default();
+    rows.iter().for_each(|row| summary.add(row));
+    say(format_args!("{}\nResults: {}", summary.totals(), out.display()));
+    Ok(match () {
+        () if summary.has(Status::is_bad) => Exit::Failed,
+        () if !gaps.is_empty() || !summary.has(|status| status == Status::Pass) => Exit::Incomplete,
+        () => Exit::Passed,
+    })
+}

@@ -1,0 +1,86 @@
+//! The end of a run: the file in order, the verdict, the closing tables and the exit code.
+
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use super::stop::Stop;
+use crate::cli::Cli;
+use crate::commands::{Exit, Failure, gate};
+use crate::outcome::Status;
+use crate::results::{BaselineTimes, ResultFile, Row, count};
+use crate::schedule::Sweep;
+use crate::terminal::{Summary, Totals, changes, say};
+
+pub struct Closing<'a> {
+    pub cli: &'a Cli,
+    pub sweep: &'a Sweep,
+    pub path: &'a Path,
+    /// The rows of `--compare`.
+    pub old: Option<&'a [Row]>,
+    pub stop: Option<Stop>,
+    /// GPUs that stopped working.
+    pub retired: usize,
+    pub start: Instant,
+}
+
+impl Closing<'_> {
+    pub fn close(&self, file: &mut ResultFile, baselines: &BaselineTimes) -> Result<Exit, Failure> {
+        let (Self { cli, sweep, .. }, gate, path) = (self, &self.cli.options.gate, self.path.display());
+        let (mut summary, mut totals, mut rows) = (Summary::default(), Totals::default(), Vec::new());
+        // A plain run holds no rows in memory.
+        let keeps_rows = self.old.is_some() || gate.has_files();
+        let sorted = file.sort(|slot, row| {
+            baselines.fill_speedup(sweep, slot, row);
+            summary.add(row);
+            totals.add(sweep, slot, row);
+            rows.extend((keeps_rows || row.card().is_some()).then(|| row.clone()));
+        });
+        sorted.map_err(|error| Failure {
+            exit: Exit::Unwritable,
+            message: format!("cannot sort {path}: {error}. It holds every finished row; make room, and pass --resume"),
+        })?;
+
+        let verdict = gate.judge(self.old, &rows, self.shortfall(&summary));
+        let exit = self.stop.and_then(Stop::exit).unwrap_or(gate::exit(&verdict, summary.has(Status::is_bad)));
+        if !cli.quiet || exit != Exit::Passed || !verdict.odd_cards.is_empty() {
+            let best = if cli.quiet { String::new() } else { format!("{}{totals}", summary.best()) };
+            let (rerun, with_skips) = (rerun_command(cli), !cli.quiet || exit == Exit::Incomplete);
+            let troubles = summary.troubles(with_skips, &rerun, sweep.keep_failures.as_deref());
+            let shortfall = verdict.shortfall.as_ref().map(|reason| format!("{reason}: ")).unwrap_or_default();
+            let (changes, totals, seconds) =
+                (changes(&verdict, cli.quiet), summary.totals(), self.start.elapsed().as_secs_f64());
+            say(format_args!("\n{best}{troubles}{changes}{shortfall}{totals} in {seconds:.1} s\nResults: {path}"));
+            if self.stop.is_some() {
+                say(format_args!("To finish, run the same command with --resume --out {}", quoted([self.path.into()])));
+            }
+        }
+        gate.write(&verdict).map(|()| exit)
+    }
+
+    fn shortfall(&self, summary: &Summary) -> Option<String> {
+        let (working, wanted) = (self.sweep.machine.gpus.len() - self.retired, self.cli.options.require_gpus);
+        // With more shards than problems, some have no points.
+        let nothing_ran = !summary.has(|status| status != Status::Skipped) && !self.sweep.plan.points.is_empty();
+        match self.stop {
+            Some(stop) => Some(stop.reason().into()),
+            None if working < wanted => {
+                Some(format!("Only {working} of the {} required kept working", count(wanted, "GPU")))
+            }
+            None => nothing_ran.then(|| "Nothing could run".into()),
+        }
+    }
+}
+
+/// Paths as words of a shell command.
+fn quoted<const N: usize>(paths: [PathBuf; N]) -> String {
+    let paths = paths.map(|path| match path.as_os_str().as_encoded_bytes().starts_with(b"-") {
+        true => Path::new(".").join(path).to_string_lossy().into_owned(),
+        false => path.to_string_lossy().into_owned(),
+    });
+    shlex::try_join(paths.iter().map(String::as_str)).unwrap_or_default()
+}
+
+/// The start of a shell command that runs a part of this job again.
+fn rerun_command(cli: &Cli) -> String {
+    quoted([std::env::args_os().next().map_or("runner".into(), PathBuf::from), cli.job.clone().unwrap_or_default()])
+}

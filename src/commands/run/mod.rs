@@ -1,0 +1,106 @@
+//! Runs a sweep: its events go to the CSV and the terminal.
+
+mod claim;
+mod closing;
+mod earlier;
+mod stop;
+
+use std::io;
+use std::sync::Arc;
+use std::sync::mpsc::RecvTimeoutError;
+use std::time::{Duration, Instant};
+
+use super::output::{require_distinct, unwritable};
+use super::{Exit, Failure};
+use crate::cli::Cli;
+use crate::results::{BaselineTimes, ResultFile, Row, count};
+use crate::schedule::{self, Event, Sweep};
+use crate::terminal::Progress;
+use closing::Closing;
+use stop::{Stop, Watch};
+
+/// `start` is when the program began, from which the time limit counts.
+pub fn run(mut sweep: Sweep, cli: &Cli, start: Instant) -> Result<Exit, Failure> {
+    let (options, watch) = (&cli.options, Watch::new(start, cli.options.time_limit));
+    options.out.iter().try_for_each(|out| require_distinct("--out", out, cli.job.iter().chain(&options.compare)))?;
+    options
+        .gate
+        .require_distinct(&[&cli.job, &options.out, &options.compare].into_iter().flatten().collect::<Vec<_>>())?;
+    let old = options.compare.as_ref().map(|path| earlier::compare_with(&mut sweep, path, options)).transpose()?;
+    // A CI job's reports must say so too, and not be those of the night before.
+    let give_up = |failure: Failure| match failure.exit {
+        Exit::Incomplete => {
+            options.gate.write(&options.gate.judge(None, &[], Some(failure.message.clone()))).err().unwrap_or(failure)
+        }
+        _ => failure,
+    };
+    require_gpus(&sweep, options.require_gpus).map_err(give_up)?;
+    for folder in [&sweep.keep_failures, &sweep.save_outputs].into_iter().flatten() {
+        let refused =
+            |error| Failure::bad_input(format!("cannot make the folder {}: {error}. Choose another", folder.display()));
+        std::fs::create_dir_all(folder).map_err(refused)?;
+    }
+
+    let (path, mut file) = claim::file(&sweep.plan.name, options, &watch).map_err(give_up)?;
+    let mut baselines = match options.resume {
+        true => earlier::resume(&mut sweep, &path, &mut file)?,
+        false => file.clear().map(|()| BaselineTimes::default()).map_err(|error| unwritable(&path, error))?,
+    };
+    let _gpus = claim::gpus(&sweep, &watch).map_err(give_up)?;
+
+    let sweep = Arc::new(sweep);
+    let (stop, retired) =
+        record(&sweep, &mut file, &mut baselines, &watch).map_err(|error| unwritable(&path, error))?;
+    Closing { cli, sweep: &sweep, path: &path, old: old.as_deref(), stop, retired, start }.close(&mut file, &baselines)
+}
+
+fn require_gpus(sweep: &Sweep, wanted: usize) -> Result<(), Failure> {
+    let lack = sweep.gpu_lack().map(|missing| format!("{}. {}", missing.reason, missing.cure));
+    let found = sweep.machine.gpus.len();
+    let cause = lack.or_else(|| (found < wanted).then(|| format!("there are only {found}. See `runner devices`")));
+    match cause.filter(|_| wanted > 0) {
+        Some(cause) => Err(Failure {
+            exit: Exit::Incomplete,
+            message: format!("{} must work, but: {cause}", count(wanted, "GPU")),
+        }),
+        None => Ok(()),
+    }
+}
+
+/// Writes rows until the sweep ends. Gives why it stopped early, if it did, and how many GPUs were retired.
+fn record(
+    sweep: &Arc<Sweep>,
+    file: &mut ResultFile,
+    baselines: &mut BaselineTimes,
+    watch: &Watch,
+) -> io::Result<(Option<Stop>, usize)> {
+    let mut progress = Progress::new(sweep);
+    let devices: Vec<&str> = sweep.pools.iter().flatten().map(|device| device.model.as_str()).collect();
+    tracing::info!("{}: {} on {}", sweep.plan.name, count(progress.rows_left(), "row"), devices.join(", "));
+    let events = schedule::start(sweep.clone());
+    let (mut stopping, mut retired) = (None::<(Stop, Instant)>, 0);
+    loop {
+        let event = events.recv_timeout(if stopping.is_some() { Duration::ZERO } else { Duration::from_millis(50) });
+        match &event {
+            Ok(Event::Finished(finished)) => {
+                let row = Row::new(sweep, finished);
+                file.append(finished.slot, &row)?;
+                baselines.note(sweep, finished.slot, &row);
+                progress.advance(sweep, finished, &row);
+            }
+            Ok(Event::Retired) => retired += 1,
+            Ok(Event::Broken) => return Ok((Some(Stop::Broken), retired)),
+            Err(RecvTimeoutError::Disconnected) => return Ok((None, retired)),
+            Err(RecvTimeoutError::Timeout) => {}
+        }
+        file.sync_if_due()?;
+        match stopping {
+            // Rows that were already finished are still taken, but not an endless stream of them.
+            Some((stop, since)) if event.is_err() || since.elapsed() > Duration::from_millis(200) => {
+                return Ok((Some(stop).filter(|&stop| stop != Stop::TimeLimit || progress.rows_left() > 0), retired));
+            }
+            Some(_) => {}
+            None => stopping = watch.stop().map(|stop| (stop, Instant::now())),
+        }
+    }
+}

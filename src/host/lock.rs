@@ -1,0 +1,37 @@
+//! Locks that keep two runners off one file or one GPU. They end with the process, however it ends.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+/// Whether `file` is now ours, and is still what `path` names.
+pub fn try_hold(file: &File, path: &Path) -> bool {
+    match file.try_lock() {
+        Err(TryLockError::WouldBlock) => return false,
+        Err(TryLockError::Error(error)) => {
+            tracing::warn!("cannot lock {}: {error}. Nothing keeps a second runner away", path.display())
+        }
+        Ok(()) => {}
+    }
+    let identity = |metadata: io::Result<fs::Metadata>| metadata.ok().map(|it| (it.dev(), it.ino()));
+    identity(file.metadata()) == identity(fs::metadata(path))
+}
+
+/// Not under `TMPDIR`, which differs between users and jobs.
+pub fn gpu_lock_path(uuid: &str) -> PathBuf {
+    let folder = std::env::var_os("RUNNER_LOCK_DIR").filter(|folder| !folder.is_empty()).unwrap_or("/tmp".into());
+    PathBuf::from(folder).join(format!("gemm-runner-{}.lock", uuid.replace('/', "-")))
+}
+
+/// The lock file, or None while another runner has it. Reading is enough to lock, so all users can share one.
+pub fn try_hold_shared_file(path: &Path) -> io::Result<Option<File>> {
+    let file = match File::create_new(path) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => match fs::symlink_metadata(path)?.is_file() {
+            true => File::open(path)?,
+            false => return Err(io::Error::other("it is not a regular file")),
+        },
+        created => created.inspect(|file| drop(file.set_permissions(fs::Permissions::from_mode(0o644))))?,
+    };
+    Ok(try_hold(&file, path).then_some(file))
+}

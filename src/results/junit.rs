@@ -1,0 +1,73 @@
+//! JUnit XML, which CI systems show: a suite for each job, and a case for each row.
+
+use std::collections::HashMap;
+use std::io::{self, Write};
+use std::time::Duration;
+
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+
+use super::{Change, Row, Verdict, words};
+use crate::outcome::Status;
+
+/// XML 1.0 has no way to write these.
+fn legal(text: &str) -> String {
+    text.replace(|c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}'), " ")
+}
+
+fn trouble(kind: NonSuccessKind, name: &str, message: &str) -> TestCaseStatus {
+    let mut status = TestCaseStatus::non_success(kind);
+    status.set_type(name).set_message(legal(message)).set_description(legal(message));
+    status
+}
+
+fn status(row: &Row) -> TestCaseStatus {
+    let name = row.diagnosis.map_or(row.status.to_string(), |diagnosis| diagnosis.to_string());
+    match row.status {
+        Status::Pass => TestCaseStatus::success(),
+        Status::Skipped => {
+            let mut status = TestCaseStatus::skipped();
+            status.set_message(legal(&row.message.0));
+            status
+        }
+        Status::Error => trouble(NonSuccessKind::Error, &name, &row.verdict()),
+        _ => trouble(NonSuccessKind::Failure, &name, &row.verdict()),
+    }
+}
+
+/// The name holds no tile, which a backend may choose anew, so that CI can follow a case from night to night.
+fn case(row: &Row, status: TestCaseStatus) -> TestCase {
+    let name = words([&row.problem_name(), &row.params.0, &row.place_name(), &row.point_id]);
+    let mut case = TestCase::new(legal(&name), status);
+    case.set_classname(legal(&format!("{}.{}", row.job.0, row.backend.0)));
+    case.time = row.time_ms.and_then(|time| Duration::try_from_secs_f64(time.0 / 1e3).ok());
+    case
+}
+
+pub fn write(verdict: &Verdict, to: &mut dyn Write) -> io::Result<()> {
+    let (mut setbacks, mut missing) = (HashMap::new(), Vec::new());
+    for (change, pairs) in verdict.news().filter(|(change, _)| Change::SETBACKS.contains(change)) {
+        for pair in pairs {
+            let status =
+                trouble(NonSuccessKind::Failure, change.name(), &format!("{}: {}", change.name(), pair.details()));
+            match pair.new {
+                Some(row) => drop(setbacks.insert(row.key(), status)),
+                None => missing.push((pair.row(), status)),
+            }
+        }
+    }
+    let (mut suites, mut places) = (Vec::new(), HashMap::new());
+    let rows = verdict.rows.iter().map(|row| (row, setbacks.remove(&row.key()).unwrap_or_else(|| status(row))));
+    for (row, status) in rows.chain(missing) {
+        let place = *places.entry(&row.job).or_insert_with(|| {
+            suites.push(TestSuite::new(legal(&row.job.0)));
+            suites.len() - 1
+        });
+        suites[place].add_test_case(case(row, status));
+    }
+    if let Some(shortfall) = &verdict.shortfall {
+        let mut suite = TestSuite::new("runner");
+        suite.add_test_case(TestCase::new("the run is whole", trouble(NonSuccessKind::Error, "incomplete", shortfall)));
+        suites.push(suite);
+    }
+    Report::new("runner").add_test_suites(suites).serialize(to).map_err(io::Error::other)
+}

@@ -1,0 +1,66 @@
+//! A verdict in Markdown, for the summary of a CI job.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use super::{Row, Verdict};
+
+/// Of each table. GitHub shows no summary over 1 MiB.
+const MOST_ROWS: usize = 30;
+const LONGEST_CELL: usize = 400;
+
+/// Text that stays text. A backslash makes any ASCII punctuation literal.
+fn literal(text: &str) -> String {
+    let mut escaped = String::new();
+    for c in text.chars().take(LONGEST_CELL) {
+        escaped.extend("\\`*_[]<>|&~#!$@".contains(c).then_some('\\'));
+        escaped.push(if c.is_control() { ' ' } else { c });
+    }
+    escaped
+}
+
+fn table<'a>(
+    to: &mut dyn Write,
+    title: &str,
+    rows: impl ExactSizeIterator<Item = (&'a Row, String)>,
+) -> io::Result<()> {
+    let count = rows.len();
+    writeln!(to, "\n### {count} {title}\n\n| job | backend | problem | device | |\n|---|---|---|---|---|")?;
+    for (row, details) in rows.take(MOST_ROWS) {
+        let cells = [&row.job.0, &row.variant_name(), &row.problem_name(), &row.place_name(), &details];
+        writeln!(to, "| {} |", cells.map(|cell| literal(cell)).join(" | "))?;
+    }
+    if count > MOST_ROWS { writeln!(to, "\nand {} more", count - MOST_ROWS) } else { Ok(()) }
+}
+
+pub fn write(verdict: &Verdict, to: &mut dyn Write) -> io::Result<()> {
+    let mut statuses = BTreeMap::<_, usize>::new();
+    verdict.rows.iter().for_each(|row| *statuses.entry(row.status).or_default() += 1);
+    let totals: Vec<String> = statuses.iter().map(|(status, count)| format!("{count} {status}")).collect();
+    writeln!(to, "## {}", if totals.is_empty() { "No rows".into() } else { totals.join(", ") })?;
+    let warnings = verdict.shortfall.iter().cloned().chain(verdict.odd_cards.iter().map(ToString::to_string));
+    for warning in warnings {
+        writeln!(to, "\n**{}**", literal(&warning))?;
+    }
+    let Some(comparison) = &verdict.comparison else {
+        let bad: Vec<&Row> = verdict.rows.iter().filter(|row| row.status.is_bad()).collect();
+        return if bad.is_empty() {
+            Ok(())
+        } else {
+            table(to, "failing", bad.into_iter().map(|row| (row, row.verdict())))
+        };
+    };
+    writeln!(
+        to,
+        "\nAgainst the older results, with a threshold of {}: {}.",
+        comparison.threshold,
+        comparison.totals()
+    )?;
+    for (change, pairs) in verdict.news() {
+        table(to, change.name(), pairs.iter().map(|pair| (pair.row(), pair.details())))?;
+    }
+    if !comparison.surroundings.is_empty() {
+        writeln!(to, "\n### Changed around them\n")?;
+    }
+    comparison.surroundings.iter().take(MOST_ROWS).try_for_each(|line| writeln!(to, "- {}", literal(line)))
+}

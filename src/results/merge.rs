@@ -1,0 +1,75 @@
+//! Joins the parts of one sweep.
+
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
+use std::path::Path;
+
+use super::Row;
+use crate::outcome::Status;
+
+pub struct Merged {
+    /// In plan order.
+    pub rows: Vec<Row>,
+    /// For each row that was left out, its name.
+    pub duplicates: Vec<String>,
+    /// Points of the plan that have no row, by `plan_index`.
+    pub gaps: Vec<RangeInclusive<usize>>,
+}
+
+/// Whether `row` stays in place of its double. A failure is never hidden, unless the kernel has been changed since.
+fn outranks(row: &Row, double: &Row) -> bool {
+    let is_same_kernel = row.source_hash == double.source_hash;
+    let rank =
+        |row: &Row| (row.status != Status::Skipped, is_same_kernel && row.status.is_bad(), row.started_at.clone());
+    rank(row) > rank(double)
+}
+
+fn require_one_plan(parts: &[(&Path, Vec<Row>)]) -> Result<usize, String> {
+    let mut rows = parts.iter().flat_map(|(path, rows)| rows.iter().map(move |row| (path.display(), row))).peekable();
+    let (first_path, first) =
+        rows.peek().map(|(path, row)| (path.to_string(), *row)).ok_or("the files have no rows")?;
+    let mut ids = HashMap::new();
+    for (path, row) in rows {
+        let place = row.plan_index.zip(row.plan_points).filter(|&(index, points)| (1..=points).contains(&index));
+        let (index, points) =
+            place.ok_or(format!("{path} lacks plan_index or plan_points. Use the file with all its columns"))?;
+        if row.job_hash != first.job_hash {
+            let (own, other) = (&row.job_hash, &first.job_hash);
+            return Err(format!(
+                "{path} is of another job than {first_path} (job_hash {own}, not {other}). Merge parts of one sweep"
+            ));
+        }
+        if Some(points) != first.plan_points || *ids.entry(index).or_insert(&row.point_id) != &row.point_id {
+            return Err(format!(
+                "{path} chose other points of the job than {first_path}. Run all parts with the same --only"
+            ));
+        }
+    }
+    Ok(first.plan_points.unwrap_or(0))
+}
+
+pub fn merge(parts: Vec<(&Path, Vec<Row>)>) -> Result<Merged, String> {
+    let points = require_one_plan(&parts)?;
+    let mut all: Vec<Row> = parts.into_iter().flat_map(|(_, rows)| rows).collect();
+    all.sort_by_key(|row| row.plan_index);
+    let (mut merged, mut reached) = (Merged { rows: Vec::new(), duplicates: Vec::new(), gaps: Vec::new() }, 0);
+    for row in all {
+        let index = row.plan_index.unwrap_or(0);
+        merged.gaps.extend((index - 1 > reached).then(|| reached + 1..=index - 1));
+        reached = index;
+        // A row that found no device is a double of any other of its point.
+        let is_double =
+            |kept: &&mut Row| kept.key() == row.key() || kept.device.0.is_empty() || row.device.0.is_empty();
+        match merged.rows.iter_mut().rev().take_while(|kept| kept.plan_index == row.plan_index).find(is_double) {
+            Some(kept) => {
+                merged.duplicates.push(row.name());
+                if outranks(&row, kept) {
+                    *kept = row;
+                }
+            }
+            None => merged.rows.push(row),
+        }
+    }
+    merged.gaps.extend((points > reached).then(|| reached + 1..=points));
+    Ok(merged)
+}

@@ -1,0 +1,58 @@
+//! How long a worker may take, and what its silence means.
+
+use std::time::Duration;
+
+use super::child::{Child, Silence};
+use crate::device::Device;
+use crate::gemm::Problem;
+use crate::outcome::{Outcome, Trouble};
+use crate::worker::protocol::{Reply, Side};
+
+/// For a worker to open its device and run a first kernel.
+pub const STARTUP: Duration = Duration::from_secs(60);
+
+/// The timeout of a launch where the job sets none: room for the slowest sensible kernel.
+pub fn default_timeout(problem: &Problem, device: &Device) -> Duration {
+    // On a GPU, the k steps of one thread can take longer than all the work would at full width.
+    let (least, flops_per_s) =
+        if device.gpu.is_some() { (10.0 + problem.size.k as f64 * 1e-6, 1e10) } else { (30.0, 2e7) };
+    Duration::from_secs((least + problem.flops() / flops_per_s).min(1e7) as u64)
+}
+
+/// For all else that a worker does between two messages, such as loading, copying and comparing.
+pub fn housekeeping(problem: &Problem) -> Duration {
+    Duration::from_secs(60 + (problem.bytes().0 >> 24) as u64)
+}
+
+pub fn crashed(silence: Silence) -> Trouble {
+    let message = format!("the worker {silence}");
+    if let Silence::Late(_) = silence { Trouble::Timeout(message) } else { Trouble::Crash(None, message) }
+}
+
+/// `side` is left as that of the last launch.
+pub fn await_result(
+    child: &mut Child,
+    timeout: Duration,
+    housekeeping: Duration,
+    side: &mut Side,
+) -> Result<(Outcome, Option<Trouble>), Trouble> {
+    let mut launch_patience = None;
+    loop {
+        launch_patience = match child.receive(launch_patience.unwrap_or(housekeeping)) {
+            // A burst also flushes caches and restores C.
+            Ok(Reply::Launching { burst }) => {
+                *side = burst.unwrap_or(Side::Point);
+                Some(timeout + Duration::from_secs(burst.is_some().into()))
+            }
+            Ok(Reply::Returned) => None,
+            Ok(Reply::Done(outcome, trouble)) => return Ok((*outcome, trouble)),
+            Err(Silence::Late(_)) if launch_patience.is_some() => {
+                let timeout = humantime::format_duration(timeout);
+                return Err(Trouble::Timeout(format!(
+                    "a launch did not end within {timeout}. If it is only slow, raise `timeout`"
+                )));
+            }
+            Err(silence) => return Err(crashed(silence)),
+        };
+    }
+}

@@ -1,0 +1,34 @@
+//! A verdict in text: odd cards, and what changed since the older results.
+
+use std::fmt;
+
+use crate::results::{Change, Verdict};
+
+/// Of each kind of change.
+const MOST_LINES: usize = 20;
+
+/// With `only_setbacks`, good news is counted but not listed.
+pub fn changes(verdict: &Verdict, only_setbacks: bool) -> impl fmt::Display {
+    fmt::from_fn(move |f| {
+        verdict.odd_cards.iter().try_for_each(|card| writeln!(f, "odd card: {card}\n"))?;
+        let Some(comparison) = &verdict.comparison else { return Ok(()) };
+        for (change, pairs) in verdict.news().filter(|(change, _)| !only_setbacks || *change <= Change::Slower) {
+            writeln!(f, "{}: {}", change.name(), pairs.len())?;
+            for pair in pairs.iter().take(MOST_LINES) {
+                let (row, place) = (pair.row(), pair.row().place_name());
+                let line =
+                    format!("{}{}{place}: {}", row.name(), if place.is_empty() { "" } else { " on " }, pair.details());
+                writeln!(f, "  {}", line.replace(char::is_control, " "))?;
+            }
+            match pairs.len().saturating_sub(MOST_LINES) {
+                0 => writeln!(f)?,
+                more => writeln!(f, "  and {more} more\n")?,
+            }
+        }
+        if !comparison.surroundings.is_empty() {
+            let lines: Vec<&str> = comparison.surroundings.iter().take(MOST_LINES).map(String::as_str).collect();
+            writeln!(f, "changed around them:\n  {}\n", lines.join("\n  "))?;
+        }
+        writeln!(f, "Against the older results (threshold {}): {}", comparison.threshold, comparison.totals())
+    })
+}
