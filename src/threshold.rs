@@ -51,7 +51,9 @@ impl Threshold {
     /// Whether `new` is slower than `old` by more than the threshold, and by more than the noise of the two.
     pub fn is_slower(self, new: &Times, old: &Times) -> bool {
         let spread = |times: &Times| times.median_ms * times.noise_pct.unwrap_or(0.0) / 100.0;
-        let noise = spread(new).hypot(spread(old)).max(jitter_ms(new.timer));
+        // A CPU's whole runs drift as far as its samples, with the host's other load and the places of its threads.
+        let drift = if new.timer == Timer::Clock { 3.0 } else { 1.0 };
+        let noise = (drift * spread(new).hypot(spread(old))).max(jitter_ms(new.timer));
         // Heat, a power limit or a busy host slows most samples, but seldom all. Slower code slows the fastest too.
         let is_beyond = |new: f64, old: f64| new > old * (1.0 + self.0);
         new.can_be_compared()
@@ -79,6 +81,9 @@ mod tests {
         assert!(!threshold.is_slower(&times(1.2, 1.0, 0.5), &old), "a clock that sagged");
         assert!(!threshold.is_slower(&times(0.007, 0.007, 0.1), &times(0.006, 0.006, 0.1)), "the timer's jitter");
         assert!(!threshold.is_slower(&Times { samples: 2, ..times(2.0, 2.0, 0.0) }, &old), "noise unknown");
+        let on_cpu = |times| Times { timer: Timer::Clock, ..times };
+        assert!(!threshold.is_slower(&on_cpu(times(5.25, 4.97, 4.4)), &on_cpu(times(4.45, 4.17, 6.4))), "a busy host");
+        assert!(threshold.is_slower(&on_cpu(times(1.1, 1.09, 0.5)), &on_cpu(old)));
         assert!(!"15%".parse::<Threshold>().unwrap().is_slower(&times(1.1, 1.09, 0.5), &old));
     }
 

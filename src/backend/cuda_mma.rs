@@ -53,7 +53,7 @@ fn candidate(task: &Task, [m, n]: [usize; 2], stages: usize) -> Option<Candidate
     // The stages of cf64 are so short that a block that is alone idles at its barriers.
     let rate = if resident == 1 && width == 16 { rate * 0.95 } else { rate };
     let least_stage_ns = 100.0 + 500.0 / (stages - 1) as f64;
-    Some(Candidate { tile: [m, n, LINE / width], packed, rate, least_stage_ns, resident, gang: 1 })
+    Some(Candidate { tile: [m, n, LINE / width], packed, rate, least_stage_ns, store_ns: 0.08, resident, gang: 1 })
 }
 
 impl OwnBackend for CudaMma {

@@ -1,7 +1,7 @@
 //! `cuda-simt`: kernels/simt.cu.
 
 use super::own::cost::{self, Candidate};
-use super::own::{Core, OwnBackend, Plan, Style, Task, repack, typed_build};
+use super::own::{Core, OwnBackend, Plan, Shape, Style, Task, repack, typed_build};
 use crate::gemm::Precision;
 
 /// A warp's lanes along the rows and the columns of its tile.
@@ -18,18 +18,19 @@ const DEEP_TILES: [[usize; 3]; 3] = [[128, 64, 16], [64, 64, 32], [32, 32, 32]];
 
 pub struct CudaSimt;
 
-/// A thread's tile: as square as can be, and as large as leaves a block 256 threads, but at least 4 x 4.
-fn default_thread_tile([m, n, _]: [usize; 3], width: usize) -> [usize; 2] {
-    let elements = (m * n / 256).clamp(16, MOST_SUM_BYTES / width);
+/// A thread's tile: as square as can be, and as large as leaves a block 256 threads, but at least 4 x 4, or 4 x 2 in cf32.
+fn default_thread_tile([m, n, _]: [usize; 3], shape: &Shape) -> [usize; 2] {
+    let least = if shape.precision.is_complex() { 8 } else { 16 };
+    let elements = (m * n / 256).clamp(least, MOST_SUM_BYTES / shape.width());
     let short = 1 << (elements.ilog2() / 2);
-    let [tm, tn] = if m > n { [elements / short, short] } else { [short, elements / short] };
+    let [tm, tn] = if m >= n { [elements / short, short] } else { [short, elements / short] };
     [tm.min(m / LANES[0]), tn.min(n / LANES[1])]
 }
 
 /// The thread's tile for this block's, if the registers hold both.
 fn thread_tile(task: &Task, tile: [usize; 3]) -> Result<[usize; 2], String> {
     let (width, shown) = (task.shape.width(), task.shown(tile));
-    let mut own = default_thread_tile(tile, width);
+    let mut own = default_thread_tile(tile, &task.shape);
     // Parameters are stated along m and n, like the tile.
     for (i, name) in task.oriented(["TM", "TN"]).into_iter().enumerate() {
         if let Some(text) = task.variant.params.0.get(name) {
@@ -75,7 +76,7 @@ fn candidate(task: &Task, tile: [usize; 3], [tm, tn]: [usize; 2]) -> Candidate {
         } else {
             0.7
         };
-    Candidate { tile, packed: [None; 2], rate, least_stage_ns: 500.0, resident, gang }
+    Candidate { tile, packed: [None; 2], rate, least_stage_ns: 500.0, store_ns: 0.2, resident, gang }
 }
 
 impl OwnBackend for CudaSimt {

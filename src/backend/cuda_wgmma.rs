@@ -42,7 +42,15 @@ impl Design {
         let rate = 6400.0 / if shape.in_halves { 6 } else { width } as f64;
         // One warpgroup leaves the tensor cores idle while it promotes.
         let rate = if rows == 64 && promotes(shape) { rate * 0.6 } else { rate };
-        Candidate { tile: [m, n, LINE / width], packed, rate, least_stage_ns: 160.0, resident: 1, gang: 1 }
+        Candidate {
+            tile: [m, n, LINE / width],
+            packed,
+            rate,
+            least_stage_ns: 160.0,
+            store_ns: 0.04,
+            resident: 1,
+            gang: 1,
+        }
     }
 
     /// The ring with its barriers, and two strips of 16 lines for each 16 rows.

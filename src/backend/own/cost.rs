@@ -30,6 +30,8 @@ pub struct Candidate {
     pub rate: f64,
     /// A stage takes at least this long, since it waits for memory.
     pub least_stage_ns: f64,
+    /// For each element of the tile, at its end.
+    pub store_ns: f64,
     /// Blocks that share a multiprocessor.
     pub resident: usize,
     /// Blocks that it takes to give each of its four schedulers a warp.
@@ -45,7 +47,7 @@ impl Candidate {
         let arithmetic = (blocks / self.gang as f64).ceil() * self.gang as f64 * area * terms as f64 / self.rate;
         let stage = arithmetic.max(blocks * copy).max(rounds * self.least_stage_ns);
         // Lines of C that do not begin on 16 bytes are stored element by element.
-        let per_element = if parts == 1 && !repack::is_aligned(&shape.c) { 0.25 } else { 0.04 };
+        let per_element = self.store_ns + if parts == 1 && !repack::is_aligned(&shape.c) { 0.2 } else { 0.0 };
         let ends = rounds * 500.0 + blocks * area * per_element;
         // Parts go out to memory and back.
         let reduction = if parts > 1 { pass_ns(split_k::storage(shape, parts).bytes()) } else { 0.0 };
