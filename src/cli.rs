@@ -94,6 +94,9 @@ pub enum Command {
     /// Print a JSON Schema of job files, for editors
     Schema,
 
+    /// Turn results into a web page or a workbook
+    Report(crate::commands::ReportArgs),
+
     /// The child process that the runner starts for each device
     #[command(hide = true)]
     Worker { parent: u32 },

@@ -11,6 +11,7 @@ pub mod host;
 pub mod job;
 pub mod outcome;
 pub mod plan;
+pub mod report;
 pub mod results;
 pub mod schedule;
 #[cfg(feature = "simulation")]

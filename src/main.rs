@@ -19,6 +19,7 @@ fn dispatch(cli: &Cli) -> Result<Exit, Failure> {
         Some(Command::Devices) => Ok(commands::devices()),
         Some(Command::Init { folder }) => commands::init(folder),
         Some(Command::Schema) => Ok(commands::schema()),
+        Some(Command::Report(args)) => commands::report(args),
         Some(Command::Worker { parent }) => Ok(worker::serve(*parent).map_or(Exit::Failed, |()| Exit::Passed)),
         None => {
             let sweep = commands::prepare(cli.job.as_deref().expect("clap requires it"), &cli.options)?;

@@ -5,12 +5,14 @@ mod dry_run;
 mod init;
 pub mod output;
 mod prepare;
+mod report;
 mod run;
 
 pub use devices::devices;
 pub use dry_run::dry_run;
 pub use init::{init, schema};
 pub use prepare::prepare;
+pub use report::{ReportArgs, report};
 pub use run::run;
 
 /// The exit codes. Scripts rely on them.

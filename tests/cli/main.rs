@@ -8,6 +8,7 @@ mod exit_codes;
 mod faults;
 mod files;
 mod options;
+mod report;
 mod results;
 mod rig;
 mod scheduling;

@@ -1,0 +1,98 @@
+//! One HTML file that needs nothing else. The verdict is plain HTML; scripts draw the charts and the table of rows.
+
+mod data;
+mod findings;
+
+use std::io::{self, Write};
+
+use maud::{DOCTYPE, Markup, html};
+
+use super::cells::printable;
+use super::{Report, Verdict};
+
+const STYLE: &str = include_str!("page.css");
+
+/// They share one scope, in this order.
+const SCRIPTS: [&str; 9] = [
+    include_str!("dom.js"),
+    include_str!("data.js"),
+    include_str!("plot.js"),
+    include_str!("speed.js"),
+    include_str!("tiles.js"),
+    include_str!("errors.js"),
+    include_str!("trends.js"),
+    include_str!("rows.js"),
+    include_str!("main.js"),
+];
+
+/// The browser itself keeps the page from fetching anything.
+const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:";
+
+/// The sections that scripts fill: an id, a heading, and how to read it.
+const CHARTS: [(&str, &str, &str); 4] = [
+    (
+        "speed",
+        "Speed",
+        "GFLOP/s of each backend's fastest tile at each size. A shape stands at the side of the cube with the same \
+         work. Shapes that do not grow one from another are left as dots.",
+    ),
+    ("tiles", "Tiles", "GFLOP/s of each tile, shaded by its share of the fastest at that size, which is in bold."),
+    ("errors", "Error against speed", "One dot for each row that passed. Lower and further right is better."),
+    (
+        "trends",
+        "Trends",
+        "Speed against the first night: the geometric mean over a backend's sizes and tiles. Points that come or go \
+         do not move it.",
+    ),
+];
+
+fn head(report: &Report, verdict: &Verdict) -> Markup {
+    html! {
+        meta charset="utf-8";
+        meta name="viewport" content="width=device-width, initial-scale=1";
+        meta http-equiv="Content-Security-Policy" content=(POLICY);
+        link rel="icon" href="data:,";
+        title { (verdict.headline) " · " (report.title()) }
+    }
+}
+
+fn body(report: &Report, verdict: &Verdict) -> Markup {
+    let has_history = report.nights.len() > 1;
+    let charts = || CHARTS.iter().filter(|(id, ..)| has_history || *id != "trends");
+    html! {
+        (findings::verdict(report, verdict))
+        nav {
+            @if !verdict.failures.is_empty() { a href="#failures" { "Failures" } }
+            @if has_history { a href="#changes" { "Changes" } }
+            @for (id, heading, _) in charts() { a href={ "#" (id) } { (heading) } }
+            @if !verdict.skips.is_empty() { a href="#skips" { "Skipped" } }
+            a href="#rows" { "Rows" }
+        }
+        main {
+            (findings::failures(verdict))
+            (findings::changes(verdict))
+            p #status { "The charts and the table of rows need JavaScript. Save the page and open it in a browser." }
+            div #filters {}
+            @for (id, heading, legend) in charts() {
+                section id=(id) {
+                    h2 { (heading) }
+                    p.note { (legend) }
+                    div.drawn {}
+                    @if *id == "trends" { (findings::nights(report, verdict)) }
+                }
+            }
+            (findings::skips(verdict))
+            section #rows { h2 { "Rows" } div.drawn {} }
+        }
+        div #tip hidden {}
+    }
+}
+
+pub fn write(report: &Report, verdict: &Verdict, out: &mut dyn Write) -> io::Result<()> {
+    let text = |markup: Markup| printable(&markup.0).into_owned();
+    let (doctype, head, body) = (DOCTYPE.0, text(head(report, verdict)), text(body(report, verdict)));
+    write!(out, "{doctype}\n<html lang=\"en\">\n<head>{head}\n<style>\n{STYLE}</style></head>\n<body>{body}\n")?;
+    write!(out, "<script id=\"data\" type=\"application/gzip\">")?;
+    data::write(report, out)?;
+    writeln!(out, "</script>\n<script type=\"module\">\n{}</script>\n</body>\n</html>", SCRIPTS.join("\n"))
+}

@@ -1,0 +1,91 @@
+//! Which rows may share a chart, and which a line.
+
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use super::cells::printable;
+use crate::outcome::Status;
+use crate::results::{Row, words};
+
+/// A job's problems that differ in nothing but their size.
+#[derive(Serialize)]
+pub struct Panel {
+    pub title: String,
+    pub lines: Vec<Line>,
+}
+
+/// One backend on one device. Rows are given by their index in the night.
+#[derive(Serialize)]
+pub struct Line {
+    pub backend: String,
+    pub place: String,
+    /// Every row that ran, the smallest first.
+    pub rows: Vec<usize>,
+    /// At each size, the fastest of the tiles and parameters that passed.
+    pub best: Vec<usize>,
+    /// Whether each size contains the one before. A line through unrelated shapes would show a trend that is not there.
+    pub is_joined: bool,
+}
+
+pub fn dimensions(row: &Row) -> [usize; 3] {
+    [row.m, row.n, row.k]
+}
+
+pub fn work(row: &Row) -> f64 {
+    row.m as f64 * row.n as f64 * row.k as f64
+}
+
+/// None unless it passed.
+pub fn speed(row: &Row) -> Option<f64> {
+    row.gflops.map(|gflops| gflops.0).filter(|gflops| row.status == Status::Pass && *gflops > 0.0)
+}
+
+pub fn by_size(a: &Row, b: &Row) -> std::cmp::Ordering {
+    work(a).total_cmp(&work(b)).then(dimensions(a).cmp(&dimensions(b)))
+}
+
+/// Its problem's particulars, and how the product was shared among devices or fitted into one.
+pub fn conditions(row: &Row) -> String {
+    let split = if row.placement == "split" { "split".into() } else { String::new() };
+    let limit = row.memory_limit.map(|bytes| format!("within {} MiB", bytes.div_ceil(1 << 20)));
+    words([&row.particulars(), &split, &limit.unwrap_or_default()])
+}
+
+pub fn title(row: &Row) -> String {
+    printable(&format!("{}: {}", row.job.0, words([&row.precision, &conditions(row)]))).into()
+}
+
+impl Line {
+    fn new(mut indices: Vec<usize>, rows: &[Row]) -> Self {
+        indices.sort_by(|&a, &b| by_size(&rows[a], &rows[b]));
+        let fastest = |alike: &[usize]| {
+            let timed = alike.iter().filter_map(|&index| Some((index, speed(&rows[index])?)));
+            timed.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(index, _)| index)
+        };
+        let size = |index: usize| dimensions(&rows[index]);
+        let best: Vec<usize> = indices.chunk_by(|&a, &b| size(a) == size(b)).filter_map(fastest).collect();
+        let grows = |pair: &[usize]| size(pair[0]).into_iter().zip(size(pair[1])).all(|(from, to)| from <= to);
+        let first = &rows[indices[0]];
+        Self {
+            backend: printable(&first.backend.0).into(),
+            place: printable(&first.place_name()).into(),
+            is_joined: best.windows(2).all(grows),
+            rows: indices,
+            best,
+        }
+    }
+}
+
+/// In the order of the rows.
+pub fn panels(rows: &[Row]) -> Vec<Panel> {
+    let mut panels = IndexMap::<_, IndexMap<_, Vec<usize>>>::new();
+    for (index, row) in rows.iter().enumerate().filter(|(_, row)| row.status != Status::Skipped) {
+        let lines = panels.entry((&row.job.0, &row.precision, conditions(row), &row.cache)).or_default();
+        lines.entry((&row.backend, &row.device, row.card())).or_default().push(index);
+    }
+    let panels = panels.into_values().map(|lines| Panel {
+        title: title(&rows[lines[0][0]]),
+        lines: lines.into_values().map(|indices| Line::new(indices, rows)).collect(),
+    });
+    panels.collect()
+}

@@ -1,0 +1,64 @@
+//! Speed over the nights.
+
+use std::collections::HashMap;
+
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use super::cells::printable;
+use super::nights::Night;
+use super::series::{conditions, speed, title};
+use crate::results::Row;
+
+/// The speed of one line of the charts, over all of its sizes and tiles.
+#[derive(Serialize)]
+pub struct Trend {
+    pub title: String,
+    pub job: String,
+    pub precision: String,
+    pub backend: String,
+    pub place: String,
+    pub device: String,
+    /// For each night, against 1 on the first that has it.
+    pub speeds: Vec<Option<f64>>,
+}
+
+/// Each night moves a trend by the geometric mean of its points' changes, so points that come and go do not move it.
+pub fn trends(nights: &[Night]) -> Vec<Trend> {
+    let mut trends = IndexMap::<_, Trend>::new();
+    // For each point, the logarithm of its latest speed over its trend's level on that night.
+    let mut bases = HashMap::<_, f64>::new();
+    for (at, night) in nights.iter().enumerate().filter(|_| nights.len() > 1) {
+        let mut groups = IndexMap::<_, Vec<(&Row, f64)>>::new();
+        for (row, speed) in night.rows.iter().filter_map(|row| Some((row, speed(row)?))) {
+            let key = (&row.job, &row.precision, conditions(row), &row.backend, &row.device, row.card());
+            groups.entry(key).or_default().push((row, speed.ln()));
+        }
+        for (key, rows) in groups {
+            let trend = trends.entry(key).or_insert_with(|| Trend::new(rows[0].0, nights.len()));
+            let known: Vec<f64> = rows.iter().filter_map(|(row, log)| Some(log - bases.get(&row.key())?)).collect();
+            let level = match known.len() {
+                0 => trend.speeds.iter().rev().flatten().next().map_or(0.0, |latest| latest.ln()),
+                points => known.iter().sum::<f64>() / points as f64,
+            };
+            trend.speeds[at] = Some(level.exp()).filter(|speed| speed.is_normal());
+            bases.extend(rows.iter().map(|(row, log)| (row.key(), log - level)));
+        }
+    }
+    trends.into_values().filter(|trend| trend.speeds.iter().flatten().count() > 1).collect()
+}
+
+impl Trend {
+    fn new(row: &Row, nights: usize) -> Self {
+        let text = |text: &str| printable(text).into_owned();
+        Self {
+            title: title(row),
+            job: text(&row.job.0),
+            precision: text(&row.precision),
+            backend: text(&row.backend.0),
+            place: text(&row.place_name()),
+            device: text(&row.device.0),
+            speeds: vec![None; nights],
+        }
+    }
+}

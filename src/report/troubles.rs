@@ -1,0 +1,47 @@
+//! The rows that did not pass, like ones together.
+
+use indexmap::IndexMap;
+
+use super::listed;
+use super::series::work;
+use crate::outcome::Status;
+use crate::results::Row;
+
+/// Rows with one status and one reason. The smallest comes first: it is the easiest to debug.
+pub struct Trouble<'a> {
+    pub rows: Vec<&'a Row>,
+}
+
+impl<'a> Trouble<'a> {
+    pub fn smallest(&self) -> &'a Row {
+        self.rows[0]
+    }
+
+    /// The values that its rows have in a column.
+    pub fn spread(&self, cell: fn(&Row) -> &str) -> String {
+        listed(self.rows.iter().map(|row| cell(row)), 6)
+    }
+
+    pub fn places(&self) -> String {
+        let places: Vec<String> = self.rows.iter().map(|row| row.place_name()).collect();
+        listed(places.iter().map(String::as_str), 4)
+    }
+}
+
+/// A message without its numbers, sizes and types.
+fn wording(row: &Row) -> String {
+    row.message.0.split(' ').filter(|word| word.chars().all(char::is_lowercase)).collect()
+}
+
+/// The largest group first. A diagnosis makes failures alike; where there is none, the wording does.
+pub fn group(rows: &[Row], wanted: impl Fn(Status) -> bool) -> Vec<Trouble<'_>> {
+    let mut groups = IndexMap::<_, Vec<&Row>>::new();
+    for row in rows.iter().filter(|row| wanted(row.status)) {
+        let culprit = row.status.is_bad().then_some((&row.job, &row.backend));
+        let reason = row.diagnosis.ok_or_else(|| wording(row));
+        groups.entry((row.status, reason, culprit)).or_default().push(row);
+    }
+    groups.sort_by(|_, a, _, b| b.len().cmp(&a.len()));
+    groups.values_mut().for_each(|rows| rows.sort_by(|a, b| work(a).total_cmp(&work(b))));
+    groups.into_values().map(|rows| Trouble { rows }).collect()
+}

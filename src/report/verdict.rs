@@ -1,0 +1,143 @@
+//! What a reader needs to know first about the newest night.
+
+use super::nights::{Night, time};
+use super::troubles::{self, Trouble};
+use super::{Report, listed};
+use crate::outcome::Status;
+use crate::results::{Change, Comparison, Row, count, odd_cards};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Tone {
+    Good,
+    Doubtful,
+    Bad,
+}
+
+pub struct Verdict<'a> {
+    /// "Failed: 3 of 212 rows, 2 slower"
+    pub headline: String,
+    pub(super) tone: Tone,
+    /// Sentences, the gravest first.
+    pub(super) findings: Vec<(Tone, String)>,
+    /// Where and when it ran, as labels and values.
+    pub(super) facts: Vec<(&'static str, String)>,
+    pub(super) failures: Vec<Trouble<'a>>,
+    pub(super) skips: Vec<Trouble<'a>>,
+    /// For each night after the first, against the one before it.
+    pub(super) comparisons: Vec<Comparison<'a>>,
+}
+
+pub fn tone_of(change: Change) -> Tone {
+    match change {
+        Change::NewlyFailing | Change::StillFailing => Tone::Bad,
+        Change::Missing | Change::NewlySkipped | Change::Slower => Tone::Doubtful,
+        _ => Tone::Good,
+    }
+}
+
+/// What is amiss: a word for the headline if it is the gravest, a few words for it in any case, and a sentence.
+struct Concern {
+    tone: Tone,
+    word: &'static str,
+    brief: String,
+    sentence: Option<String>,
+}
+
+fn concerns(report: &Report, comparison: Option<&Comparison>) -> Vec<Concern> {
+    let (night, mut concerns) = (report.newest(), Vec::new());
+    let mut add = |tone, word, brief, sentence| concerns.push(Concern { tone, word, brief, sentence });
+    let (bad, ran) = (night.count(Status::is_bad), night.count(|status| status != Status::Skipped));
+    let changed = |change| comparison.and_then(|it| it.changes.get(&change)).map(Vec::len);
+    if bad > 0 {
+        let newly = changed(Change::NewlyFailing).map(|rows| format!(" ({rows} newly)")).unwrap_or_default();
+        add(Tone::Bad, "Failed", format!("{bad} of {} did not pass{newly}", count(ran, "row")), None);
+    }
+    if ran == 0 {
+        add(Tone::Doubtful, "Incomplete", "nothing could run".into(), None);
+    }
+    if let Some((absent, planned)) = night.absent_points() {
+        let sentence = format!(
+            "No row for {absent} of the plan's {}. The run was stopped or narrowed, or a shard is missing.",
+            count(planned, "point")
+        );
+        add(Tone::Doubtful, "Incomplete", format!("{} absent", count(absent, "point")), Some(sentence));
+    } else if let Some(missing) = changed(Change::Missing) {
+        add(Tone::Doubtful, "Incomplete", format!("{} of the night before missing", count(missing, "row")), None);
+    }
+    if let Some(skipped) = changed(Change::NewlySkipped) {
+        add(Tone::Doubtful, "Incomplete", format!("{} newly skipped", count(skipped, "row")), None);
+    }
+    if let Some(slower) = changed(Change::Slower) {
+        add(Tone::Doubtful, "Slower", format!("{} slower than the night before", count(slower, "row")), None);
+    }
+    concerns
+}
+
+fn facts(night: &Night) -> Vec<(&'static str, String)> {
+    let all = |cell: fn(&Row) -> &str| listed(night.rows.iter().map(cell), 8);
+    let last = night.rows.iter().filter_map(|row| time(&row.started_at)).max();
+    let span = last.zip(night.started).and_then(|(last, first)| last.duration_since(first).ok());
+    let span = span.map(|span| humantime::format_duration(std::time::Duration::from_secs(span.as_secs().max(1))));
+    let mut facts = vec![
+        ("Started", span.map(|span| format!("{} UTC, over {span}", night.name())).unwrap_or_default()),
+        ("Devices", all(|row| &row.device.0)),
+        ("Hosts", all(|row| &row.host.0)),
+        ("Driver", all(|row| &row.driver)),
+        ("Libraries", all(|row| &row.library)),
+        ("Runner", all(|row| &row.runner_version)),
+        ("Files", listed(night.files.iter().map(String::as_str), 8)),
+    ];
+    facts.retain(|(_, value)| !value.is_empty());
+    facts
+}
+
+/// What may be wrong with the files rather than with the run.
+fn caveats(report: &Report) -> Vec<String> {
+    let mut caveats: Vec<String> = report.empty_files.iter().map(|file| format!("{file} has no rows.")).collect();
+    let repeated = report.newest().repeated_rows();
+    if repeated > 0 {
+        let rows = count(repeated, "row");
+        caveats.push(format!("Points are repeated in {rows}. Give each night as a file of its own."));
+    }
+    if let Some(night) = report.nights.iter().find(|night| night.started.is_none() && report.nights.len() > 1) {
+        caveats.push(format!("{} has no readable started_at, so the nights are in the order given.", night.name()));
+    }
+    caveats
+}
+
+impl<'a> Verdict<'a> {
+    pub(super) fn new(report: &'a Report) -> Self {
+        let (night, threshold) = (report.newest(), report.threshold);
+        let compare = |pair: &'a [Night]| Comparison::new(&pair[0].rows, &pair[1].rows, threshold);
+        let comparisons: Vec<Comparison> = report.nights.windows(2).map(compare).collect();
+        let (mut concerns, cards) = (concerns(report, comparisons.last()), odd_cards(&night.rows, threshold));
+        if !cards.is_empty() {
+            let brief = count(cards.len(), "odd card");
+            concerns.push(Concern { tone: Tone::Doubtful, word: "Uneven", brief, sentence: None });
+        }
+        let briefs: Vec<&str> = concerns.iter().map(|concern| concern.brief.as_str()).collect();
+        let (tone, headline) = match (concerns.first(), night.count(|status| status == Status::Pass)) {
+            (Some(gravest), _) => (gravest.tone, format!("{}: {}", gravest.word, briefs.join(", "))),
+            (None, 1) => (Tone::Good, "Passed: the one row that ran is right".into()),
+            (None, rows) => (Tone::Good, format!("Passed: all {rows} rows that ran are right")),
+        };
+        let mut findings: Vec<_> = concerns.into_iter().filter_map(|it| Some((it.tone, it.sentence?))).collect();
+        let card_tone = |wrong| if wrong > 0 { Tone::Bad } else { Tone::Doubtful };
+        findings.extend(cards.iter().map(|card| (card_tone(card.wrong), format!("{card}."))));
+        findings.extend(caveats(report).into_iter().map(|caveat| (Tone::Doubtful, caveat)));
+        if let (Some(comparison), [.., before, _]) = (comparisons.last(), &report.nights[..]) {
+            let tone = comparison.changes.keys().copied().map(tone_of).max().unwrap_or(Tone::Good);
+            findings.push((tone, format!("Against {}: {}.", before.name(), comparison.totals())));
+        }
+        findings.sort_by_key(|(tone, _)| std::cmp::Reverse(*tone));
+        Self {
+            headline,
+            tone,
+            findings,
+            facts: facts(night),
+            failures: troubles::group(&night.rows, Status::is_bad),
+            skips: troubles::group(&night.rows, |status| status == Status::Skipped),
+            comparisons,
+        }
+    }
+}

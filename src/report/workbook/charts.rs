@@ -1,0 +1,157 @@
+//! Native charts, and the sheet of numbers that they are drawn from.
+
+use indexmap::{IndexMap, IndexSet};
+use rust_xlsxwriter::{
+    Chart, ChartAxisLabelPosition, ChartFont, ChartFormat, ChartLegendPosition, ChartLine, ChartLineDashType,
+    ChartMarker, ChartMarkerType, ChartSolidFill, ChartType, Format, Worksheet, XlsxError,
+};
+
+use super::table::text;
+use crate::report::Report;
+use crate::report::series::{Panel, by_size, dimensions, speed};
+use crate::report::trends::{Trend, trends};
+use crate::results::Row;
+
+const NUMBERS: &str = "Chart data";
+
+/// More would be slow to open and hard to read. Excel itself stops at 255 series.
+const MOST_CHARTS: usize = 24;
+const MOST_SERIES: usize = 24;
+const MOST_SIZES: usize = 200;
+
+/// A chart's width and height in pixels, and the rows that it covers with a gap.
+const FRAME: (u32, u32, u32) = (640, 380, 20);
+
+const COLOURS: [u32; 10] =
+    [0x2F6FDE, 0xE8710A, 0x1A9E6E, 0xC93A7B, 0x8456D8, 0x12A4C0, 0xA98600, 0x8C5A3C, 0x6B7785, 0x6E9E12];
+
+/// A chart's numbers: a line for each label and a column for each series.
+struct Block<'a> {
+    title: String,
+    /// What the labels are, what the numbers are, and their format.
+    axes: [&'static str; 3],
+    labels: Vec<String>,
+    /// The backend, the device and the numbers.
+    series: Vec<(&'a str, &'a str, Vec<Option<f64>>)>,
+    is_joined: bool,
+}
+
+fn speed_block<'a>(panel: &'a Panel, rows: &[Row]) -> Option<Block<'a>> {
+    let lines: Vec<_> = panel.lines.iter().filter(|line| !line.best.is_empty()).collect();
+    let mut sizes: Vec<&Row> = lines.iter().flat_map(|line| &line.best).map(|&at| &rows[at]).collect();
+    sizes.sort_by(|a, b| by_size(a, b));
+    sizes.dedup_by_key(|row| dimensions(row));
+    let step = sizes.len().div_ceil(MOST_SIZES).max(1);
+    let sizes: Vec<&Row> = sizes.into_iter().step_by(step).collect();
+    let speeds = |best: &[usize]| {
+        let at = |size| best.binary_search_by(|&at| by_size(&rows[at], size)).ok();
+        sizes.iter().map(|size| speed(&rows[best[at(size)?]])).collect()
+    };
+    let label = |row: &&Row| if row.m == row.n && row.n == row.k { row.m.to_string() } else { row.size().to_string() };
+    (!lines.is_empty()).then(|| Block {
+        title: if step > 1 { format!("{} (one size in {step})", panel.title) } else { panel.title.clone() },
+        axes: ["size", "GFLOP/s", "#,##0.0#"],
+        labels: sizes.iter().map(label).collect(),
+        series: lines.iter().map(|line| (&*line.backend, &*line.place, speeds(&line.best))).collect(),
+        is_joined: lines.iter().all(|line| line.is_joined),
+    })
+}
+
+fn trend_blocks<'a>(report: &Report, trends: &'a [Trend]) -> Vec<Block<'a>> {
+    let mut groups = IndexMap::<_, Vec<_>>::new();
+    for trend in trends {
+        groups.entry(&trend.title).or_default().push((&*trend.backend, &*trend.place, trend.speeds.clone()));
+    }
+    let block = |(title, series)| Block {
+        title: format!("{title}, over the nights"),
+        axes: ["night (UTC)", "speed against the first night", "0.0%"],
+        labels: report.nights.iter().map(|night| night.name()).collect(),
+        series,
+        is_joined: true,
+    };
+    groups.into_iter().map(block).collect()
+}
+
+impl<'a> Block<'a> {
+    /// Writes the numbers from row `top`. Names reach the chart through cells, where none can pass for a formula.
+    fn draw(&self, sheet: &mut Worksheet, top: u32, backends: &mut IndexSet<&'a str>) -> Result<Chart, XlsxError> {
+        let (bold, shown) = (Format::new().set_bold(), Format::new().set_num_format(self.axes[2]));
+        let (head, last) = (top + 1, top + 1 + self.labels.len() as u32);
+        let cut = if self.series.len() > MOST_SERIES { format!(" (first {MOST_SERIES} lines)") } else { String::new() };
+        sheet.write_string_with_format(top, 0, text(&format!("{}{cut}", self.title)), &bold)?;
+        sheet.write_string_with_format(head, 0, self.axes[0], &bold)?;
+        sheet.write_column(head + 1, 0, self.labels.iter().map(|label| text(label)))?;
+        let is_bars = self.labels.len() == 1;
+        let mut chart = Chart::new(if is_bars { ChartType::Column } else { ChartType::Line });
+        for (at, (backend, place, numbers)) in self.series.iter().take(MOST_SERIES).enumerate() {
+            let (column, is_twin) = (at as u16 + 1, |other: &&(&str, _, _)| other.0 == *backend);
+            let has_twin = self.series.iter().filter(is_twin).count() > 1;
+            let name = if has_twin { format!("{backend} on {place}") } else { backend.to_string() };
+            sheet.write_string_with_format(head, column, text(&name), &bold)?;
+            for (row, number) in (head + 1..).zip(numbers).filter_map(|(row, number)| Some((row, (*number)?))) {
+                sheet.write_number_with_format(row, column, number, &shown)?;
+            }
+            let colour = COLOURS[if has_twin { at } else { backends.insert_full(backend).0 } % COLOURS.len()];
+            let series = chart.add_series().set_name((NUMBERS, head, column));
+            series.set_categories((NUMBERS, head + 1, 0, last, 0));
+            series.set_values((NUMBERS, head + 1, column, last, column));
+            let (mut paint, mut line) = (ChartFormat::new(), ChartLine::new());
+            paint.set_solid_fill(ChartSolidFill::new().set_color(colour)).set_no_border();
+            if is_bars {
+                series.set_format(&mut paint);
+                continue;
+            }
+            let dash = if at < COLOURS.len() { ChartLineDashType::Solid } else { ChartLineDashType::Dash };
+            series.set_format(line.set_color(colour).set_width(1.75).set_dash_type(dash).set_hidden(!self.is_joined));
+            series.set_marker(ChartMarker::new().set_type(ChartMarkerType::Circle).set_size(5).set_format(&mut paint));
+        }
+        chart.title().set_name((NUMBERS, top, 0)).set_font(ChartFont::new().set_size(12).set_bold());
+        chart.legend().set_position(ChartLegendPosition::Bottom);
+        self.set_axes(&mut chart);
+        chart.set_width(FRAME.0).set_height(FRAME.1);
+        Ok(chart)
+    }
+
+    fn set_axes(&self, chart: &mut Chart) {
+        let numbers = || self.series.iter().flat_map(|series| &series.2).flatten().copied();
+        let (least, most) = (numbers().fold(f64::MAX, f64::min), numbers().fold(0.0, f64::max));
+        chart.x_axis().set_name(self.axes[0]).set_label_position(ChartAxisLabelPosition::Low);
+        let axis = chart.y_axis().set_name(self.axes[1]).set_major_gridlines_line(ChartLine::new().set_color(0xE3E6EA));
+        if self.axes[2].ends_with('%') {
+            axis.set_num_format("0%").set_min(((least - 0.02) * 20.0).floor().max(0.0) / 20.0);
+        } else if most > 100.0 * least {
+            // A CPU beside a GPU would lie flat on the axis.
+            let floor = 10f64.powf(least.log10().floor());
+            axis.set_num_format("General").set_log_base(10).set_min(floor);
+            chart.x_axis().set_crossing(rust_xlsxwriter::ChartAxisCrossing::AxisValue(floor));
+        } else {
+            axis.set_num_format(if most < 20.0 { "General" } else { "#,##0" });
+        }
+    }
+}
+
+/// The sheet of charts and that of their numbers, unless nothing passed.
+pub fn sheets(report: &Report, panels: &[Panel]) -> Result<Option<(Worksheet, Worksheet)>, XlsxError> {
+    let trends = trends(&report.nights);
+    let speeds = panels.iter().filter_map(|panel| speed_block(panel, &report.newest().rows)).collect();
+    let kinds: [Vec<Block>; 2] = [speeds, trend_blocks(report, &trends)];
+    let blocks: Vec<&Block> = kinds.iter().flat_map(|blocks| blocks.iter().take(MOST_CHARTS)).collect();
+    let (mut drawings, mut numbers) = (Worksheet::new(), Worksheet::new());
+    drawings.set_name("Charts")?.set_screen_gridlines(false).set_print_fit_to_pages(1, 0);
+    numbers.set_name(NUMBERS)?.set_column_range_width(0, MOST_SERIES as u16, 18)?;
+    let mut note = "Each backend's fastest tile at each size. Unrelated shapes are left as dots.".to_string();
+    let all = kinds[0].len() + kinds[1].len();
+    if all > blocks.len() {
+        note += &format!(" These are {} of {all} charts; a report to .html has them all.", blocks.len());
+    }
+    drawings.write_string(0, 0, note)?;
+    let (mut top, mut backends) = (0, IndexSet::new());
+    for (at, block) in (0..).zip(&blocks) {
+        let chart = block.draw(&mut numbers, top, &mut backends)?;
+        drawings.insert_chart_with_offset(2 + at / 2 * FRAME.2, 0, &chart, 8 + at % 2 * (FRAME.0 + 16), 0)?;
+        top += block.labels.len() as u32 + 3;
+    }
+    let breaks: Vec<u32> = (1..(blocks.len() as u32).div_ceil(8)).map(|page| 2 + page * 4 * FRAME.2).collect();
+    drawings.set_page_breaks(&breaks)?;
+    Ok((!blocks.is_empty()).then_some((drawings, numbers)))
+}

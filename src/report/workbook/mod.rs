@@ -1,0 +1,82 @@
+//! An .xlsx workbook. Its cells are typed and it has no formulas, so it opens the same in every locale.
+
+mod best;
+mod charts;
+mod lists;
+mod rows;
+mod summary;
+mod table;
+
+use std::panic::{self, AssertUnwindSafe};
+
+use rust_xlsxwriter::{DocProperties, Workbook, XlsxError};
+
+use super::series::panels;
+use super::{Report, Verdict};
+
+/// What a sheet holds under its header.
+const MOST_ROWS: usize = 1_048_575;
+
+/// With more rows than this, their sheet goes through a temporary file. In memory it would take 6 kB a row.
+const MOST_ROWS_IN_MEMORY: usize = 20_000;
+
+fn require_fit(rows: usize, what: &str) -> Result<(), String> {
+    let cure = "Write the report to .html, or give fewer shards at a time";
+    match rows > MOST_ROWS {
+        true => Err(format!("there are {rows} {what}, and a sheet holds {MOST_ROWS}. {cure}")),
+        false => Ok(()),
+    }
+}
+
+pub fn require_room(report: &Report, verdict: &Verdict) -> Result<(), String> {
+    require_fit(report.newest().rows.len(), "rows")?;
+    require_fit(lists::news(verdict).count(), "changed rows")
+}
+
+fn assemble(report: &Report, verdict: &Verdict) -> Result<Vec<u8>, XlsxError> {
+    let (mut book, rows) = (Workbook::new(), &report.newest().rows);
+    let panels = panels(rows);
+    book.set_properties(&DocProperties::new().set_title("GEMM sweep"));
+    summary::write(book.add_worksheet(), report, verdict)?;
+    for (name, troubles) in [("Failures", &verdict.failures), ("Skipped", &verdict.skips)] {
+        if !troubles.is_empty() {
+            lists::troubles(book.add_worksheet().set_name(name)?, troubles)?;
+        }
+    }
+    if report.nights.len() > 1 {
+        lists::changes(book.add_worksheet(), verdict)?;
+        lists::nights(book.add_worksheet(), report, verdict)?;
+    }
+    best::write(book.add_worksheet(), rows, &panels)?;
+    let (drawings, numbers) = charts::sheets(report, &panels)?.unzip();
+    drawings.into_iter().for_each(|sheet| book.push_worksheet(sheet));
+    let is_large = rows.len() > MOST_ROWS_IN_MEMORY;
+    rows::write(if is_large { book.add_worksheet_with_low_memory()? } else { book.add_worksheet() }, rows)?;
+    numbers.into_iter().for_each(|sheet| book.push_worksheet(sheet));
+    // A sheet's XML takes 2 kB a row, and a plain zip entry ends at 4 GiB.
+    book.use_zip_large_file(rows.len() > MOST_ROWS / 2).save_to_buffer()
+}
+
+pub fn build(report: &Report, verdict: &Verdict) -> Result<Vec<u8>, String> {
+    // rust_xlsxwriter panics where its temporary file cannot grow.
+    let hook = panic::take_hook();
+    panic::set_hook(Box::new(|_| {}));
+    let built = panic::catch_unwind(AssertUnwindSafe(|| assemble(report, verdict)));
+    panic::set_hook(hook);
+    built.map(|built| built.map_err(|error| error.to_string())).unwrap_or_else(|panic| {
+        let cause = panic.downcast_ref::<String>().map_or("it failed", String::as_str);
+        Err(format!("while drafting it in {}: {cause}", std::env::temp_dir().display()))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn more_rows_than_a_sheet_holds_are_refused_with_the_numbers() {
+        assert!(require_fit(MOST_ROWS, "rows").is_ok());
+        let message = require_fit(MOST_ROWS + 1, "rows").unwrap_err();
+        assert!(["1048576 rows", "1048575", ".html"].iter().all(|part| message.contains(part)), "{message}");
+    }
+}

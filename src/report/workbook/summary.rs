@@ -1,0 +1,82 @@
+//! The first sheet: the verdict, the commonest failures, and where it ran.
+
+use rust_xlsxwriter::{Format, FormatAlign, FormatBorder, Worksheet, XlsxError};
+
+use super::table::{INK, text, toned};
+use crate::report::verdict::Tone;
+use crate::report::{Report, Verdict};
+use crate::results::count;
+
+/// Of failures and of changed surroundings.
+const MOST_LINES: usize = 10;
+
+/// Of the two columns, in characters.
+const WIDTHS: [u16; 2] = [24, 100];
+
+/// Writes labels and values from the top down.
+struct Pen<'a> {
+    sheet: &'a mut Worksheet,
+    row: u32,
+}
+
+fn wrapped(format: Format) -> Format {
+    format.set_text_wrap().set_align(FormatAlign::Left).set_align(FormatAlign::Top)
+}
+
+impl Pen<'_> {
+    /// Across both columns. A spreadsheet does not fit the height of merged cells to their text.
+    fn banner(&mut self, words: &str, size: u16, format: Format) -> Result<(), XlsxError> {
+        let per_line = usize::from((WIDTHS[0] + WIDTHS[1]) * 10 / size);
+        let lines = words.chars().count().div_ceil(per_line).clamp(1, 8);
+        let format = wrapped(format).set_font_size(size).set_align(FormatAlign::VerticalCenter);
+        self.sheet.merge_range(self.row, 0, self.row, 1, &text(words), &format)?;
+        self.sheet.set_row_height(self.row, f64::from(size) * (1.3 * lines as f64 + 0.6))?;
+        self.row += 1;
+        Ok(())
+    }
+
+    fn heading(&mut self, words: &str) -> Result<(), XlsxError> {
+        self.row += 1;
+        self.banner(words, 12, Format::new().set_bold().set_font_color(INK).set_border_bottom(FormatBorder::Thin))
+    }
+
+    fn line(&mut self, label: &str, format: Format, value: &str) -> Result<(), XlsxError> {
+        self.sheet.write_string_with_format(self.row, 0, text(label), &wrapped(format))?;
+        self.sheet.write_string_with_format(self.row, 1, text(value), &wrapped(Format::new()))?;
+        self.row += 1;
+        Ok(())
+    }
+}
+
+pub fn write(sheet: &mut Worksheet, report: &Report, verdict: &Verdict) -> Result<(), XlsxError> {
+    sheet.set_name("Summary")?.set_screen_gridlines(false).set_landscape().set_print_fit_to_pages(1, 0);
+    sheet.set_column_width(0, WIDTHS[0])?.set_column_width(1, WIDTHS[1])?;
+    let (mut pen, label) = (Pen { sheet, row: 0 }, || Format::new().set_font_color(0x57606A));
+    pen.banner(&report.title(), 12, label())?;
+    pen.banner(&verdict.headline, 16, toned(verdict.tone).set_bold())?;
+    for (_, finding) in &verdict.findings {
+        pen.banner(finding, 11, Format::new())?;
+    }
+    pen.heading("Rows")?;
+    for (status, rows) in report.newest().statuses() {
+        pen.line(&status.to_string(), label(), "")?;
+        pen.sheet.write_number_with_format(pen.row - 1, 1, rows as f64, &wrapped(Format::new()))?;
+    }
+    if !verdict.failures.is_empty() {
+        pen.heading(if verdict.failures.len() > MOST_LINES { "The commonest failures" } else { "Failures" })?;
+    }
+    for trouble in verdict.failures.iter().take(MOST_LINES) {
+        let (row, rows) = (trouble.smallest(), count(trouble.rows.len(), "row"));
+        let kind = row.diagnosis.map_or(row.status.to_string(), |diagnosis| diagnosis.to_string());
+        let (backend, job, problem) = (&row.backend.0, &row.job.0, row.problem_name());
+        pen.line(&kind, toned(Tone::Bad), &format!("{rows} of {backend} in {job}. At {problem}: {}", row.message.0))?;
+    }
+    pen.heading("The run")?;
+    for (name, value) in &verdict.facts {
+        pen.line(name, label(), value)?;
+    }
+    for change in verdict.comparisons.last().into_iter().flat_map(|it| &it.surroundings).take(MOST_LINES) {
+        pen.line("Since the night before", label(), change)?;
+    }
+    Ok(())
+}
