@@ -23,7 +23,7 @@ pub struct Line {
     pub rows: Vec<usize>,
     /// At each size, the fastest of the tiles and parameters that passed.
     pub best: Vec<usize>,
-    /// Whether each size contains the one before. A line through unrelated shapes would show a trend that is not there.
+    /// Whether no side ever shrinks to under half. A line through unrelated shapes would suggest a trend.
     pub is_joined: bool,
 }
 
@@ -64,7 +64,7 @@ impl Line {
         };
         let size = |index: usize| dimensions(&rows[index]);
         let best: Vec<usize> = indices.chunk_by(|&a, &b| size(a) == size(b)).filter_map(fastest).collect();
-        let grows = |pair: &[usize]| size(pair[0]).into_iter().zip(size(pair[1])).all(|(from, to)| from <= to);
+        let grows = |pair: &[usize]| size(pair[0]).into_iter().zip(size(pair[1])).all(|(from, to)| from / 2 <= to);
         let first = &rows[indices[0]];
         Self {
             backend: printable(&first.backend.0).into(),

@@ -23,7 +23,8 @@ pub struct Trend {
     pub speeds: Vec<Option<f64>>,
 }
 
-/// Each night moves a trend by the geometric mean of its points' changes, so points that come and go do not move it.
+/// Those that moved most come first. A night moves a trend by the geometric mean of its points' changes, so points that
+/// come and go do not move it.
 pub fn trends(nights: &[Night]) -> Vec<Trend> {
     let mut trends = IndexMap::<_, Trend>::new();
     // For each point, the logarithm of its latest speed over its trend's level on that night.
@@ -45,10 +46,17 @@ pub fn trends(nights: &[Night]) -> Vec<Trend> {
             bases.extend(rows.iter().map(|(row, log)| (row.key(), log - level)));
         }
     }
-    trends.into_values().filter(|trend| trend.speeds.iter().flatten().count() > 1).collect()
+    let mut trends: Vec<Trend> = trends.into_values().filter(|it| it.speeds.iter().flatten().count() > 1).collect();
+    trends.sort_by(|a, b| b.drift().total_cmp(&a.drift()));
+    trends
 }
 
 impl Trend {
+    /// How far it ends from where it began, either way.
+    fn drift(&self) -> f64 {
+        self.speeds.iter().rev().flatten().next().map_or(0.0, |latest| latest.ln().abs())
+    }
+
     fn new(row: &Row, nights: usize) -> Self {
         let text = |text: &str| printable(text).into_owned();
         Self {

@@ -14,7 +14,7 @@ pub enum Tone {
 }
 
 pub struct Verdict<'a> {
-    /// "Failed: 3 of 212 rows, 2 slower"
+    /// "Failed: 3 of 212 rows did not pass, 2 rows got slower"
     pub headline: String,
     pub(super) tone: Tone,
     /// Sentences, the gravest first.
@@ -68,7 +68,7 @@ fn concerns(report: &Report, comparison: Option<&Comparison>) -> Vec<Concern> {
         add(Tone::Doubtful, "Incomplete", format!("{} newly skipped", count(skipped, "row")), None);
     }
     if let Some(slower) = changed(Change::Slower) {
-        add(Tone::Doubtful, "Slower", format!("{} slower than the night before", count(slower, "row")), None);
+        add(Tone::Doubtful, "Slower", format!("{} got slower", count(slower, "row")), None);
     }
     concerns
 }
@@ -116,10 +116,12 @@ impl<'a> Verdict<'a> {
             concerns.push(Concern { tone: Tone::Doubtful, word: "Uneven", brief, sentence: None });
         }
         let briefs: Vec<&str> = concerns.iter().map(|concern| concern.brief.as_str()).collect();
+        let skipped =
+            night.statuses().get(&Status::Skipped).map(|rows| format!(", {rows} skipped")).unwrap_or_default();
         let (tone, headline) = match (concerns.first(), night.count(|status| status == Status::Pass)) {
             (Some(gravest), _) => (gravest.tone, format!("{}: {}", gravest.word, briefs.join(", "))),
-            (None, 1) => (Tone::Good, "Passed: the one row that ran is right".into()),
-            (None, rows) => (Tone::Good, format!("Passed: all {rows} rows that ran are right")),
+            (None, 1) => (Tone::Good, format!("Passed: the one row that ran is right{skipped}")),
+            (None, rows) => (Tone::Good, format!("Passed: all {rows} rows that ran are right{skipped}")),
         };
         let mut findings: Vec<_> = concerns.into_iter().filter_map(|it| Some((it.tone, it.sentence?))).collect();
         let card_tone = |wrong| if wrong > 0 { Tone::Bad } else { Tone::Doubtful };

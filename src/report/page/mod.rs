@@ -34,7 +34,7 @@ const CHARTS: [(&str, &str, &str); 4] = [
         "speed",
         "Speed",
         "GFLOP/s of each backend's fastest tile at each size. A shape stands at the side of the cube with the same \
-         work. Shapes that do not grow one from another are left as dots.",
+         work. Unrelated shapes are left as dots.",
     ),
     ("tiles", "Tiles", "GFLOP/s of each tile, shaded by its share of the fastest at that size, which is in bold."),
     ("errors", "Error against speed", "One dot for each row that passed. Lower and further right is better."),
@@ -42,7 +42,7 @@ const CHARTS: [(&str, &str, &str); 4] = [
         "trends",
         "Trends",
         "Speed against the first night: the geometric mean over a backend's sizes and tiles. Points that come or go \
-         do not move it.",
+         do not move it. The largest moves come first.",
     ),
 ];
 

@@ -1,7 +1,7 @@
 // The table of rows: search, order and pages.
 
-const SHOWN = "status job backend precision m n k tile params conditions time_ms gflops speedup rel_l2_error diagnosis \
-device".split(" ").filter((name) => COLUMNS[name].values.some(Boolean));
+const SHOWN = `status job backend precision m n k tile params conditions time_ms gflops speedup rel_l2_error diagnosis
+  device`.split(/\s+/).filter((name) => COLUMNS[name].values.some(Boolean));
 
 /** Where a bare word is looked for. Times and norms would match nearly any digits. */
 const SEARCHED = "job backend precision tile params conditions status diagnosis message kernel device host".split(" ");
@@ -70,8 +70,10 @@ function heading(name) {
 /** Every cell that is not empty, with all its digits. @param {number} row */
 function details(row) {
   const names = Object.keys(COLUMNS).filter((name) => cell(row, name) !== "");
-  const facts = names.map((name) => html("div", { class: name }, html("dt", {}, name), html("dd", {}, cell(row, name))));
-  return html("tr", { class: "details" }, html("td", { colspan: SHOWN.length }, html("dl", { class: "facts" }, ...facts)));
+  /** @param {string} name */
+  const fact = (name) => html("div", { class: name }, html("dt", {}, name), html("dd", {}, cell(row, name)));
+  const facts = html("dl", { class: "facts" }, ...names.map(fact));
+  return html("tr", { class: "details" }, html("td", { colspan: SHOWN.length }, facts));
 }
 
 /** @param {number} row */

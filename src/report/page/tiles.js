@@ -40,8 +40,10 @@ function heatMap({ title, line }) {
   const variants = [...merits].sort((a, b) => b[1] - a[1]).slice(0, MOST_VARIANTS).map(([name]) => name);
   variants.sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
   const head = html("tr", {}, html("th"), ...sizes.map((size) => html("th", {}, size.name.replaceAll("x", "x\u200b"))));
-  const body = variants.map((name) =>
-    html("tr", {}, html("th", {}, name || "default"), ...sizes.map((size) => heatCell(size.cells.get(name), size.best))));
+  const body = variants.map((name) => {
+    const shaded = sizes.map(({ cells, best }) => heatCell(cells.get(name), best));
+    return html("tr", {}, html("th", {}, name || "default"), ...shaded);
+  });
   const subtitle = [line.place];
   if (step > 1) subtitle.push(`one size in ${step}`);
   if (merits.size > variants.length) subtitle.push(`the best ${variants.length} of ${merits.size} variants`);

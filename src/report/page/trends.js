@@ -16,6 +16,7 @@ function nightAxis() {
 
 /** @param {[string, Trend[]]} panel */
 function trendChart([title, trends]) {
+  trends.sort((a, b) => a.backend.localeCompare(b.backend) || a.place.localeCompare(b.place));
   const series = styles(trends).map((style, index) => ({
     ...style,
     isJoined: true,

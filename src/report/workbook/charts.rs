@@ -2,14 +2,14 @@
 
 use indexmap::{IndexMap, IndexSet};
 use rust_xlsxwriter::{
-    Chart, ChartAxisLabelPosition, ChartFont, ChartFormat, ChartLegendPosition, ChartLine, ChartLineDashType,
-    ChartMarker, ChartMarkerType, ChartSolidFill, ChartType, Format, Worksheet, XlsxError,
+    Chart, ChartAxisCrossing, ChartAxisLabelPosition, ChartFont, ChartFormat, ChartLegendPosition, ChartLine,
+    ChartLineDashType, ChartMarker, ChartMarkerType, ChartSolidFill, ChartType, Format, Worksheet, XlsxError,
 };
 
 use super::table::text;
-use crate::report::Report;
 use crate::report::series::{Panel, by_size, dimensions, speed};
 use crate::report::trends::{Trend, trends};
+use crate::report::{Report, listed};
 use crate::results::Row;
 
 const NUMBERS: &str = "Chart data";
@@ -63,7 +63,7 @@ fn trend_blocks<'a>(report: &Report, trends: &'a [Trend]) -> Vec<Block<'a>> {
         groups.entry(&trend.title).or_default().push((&*trend.backend, &*trend.place, trend.speeds.clone()));
     }
     let block = |(title, series)| Block {
-        title: format!("{title}, over the nights"),
+        title: format!("Trend of {title}"),
         axes: ["night (UTC)", "speed against the first night", "0.0%"],
         labels: report.nights.iter().map(|night| night.name()).collect(),
         series,
@@ -78,7 +78,8 @@ impl<'a> Block<'a> {
         let (bold, shown) = (Format::new().set_bold(), Format::new().set_num_format(self.axes[2]));
         let (head, last) = (top + 1, top + 1 + self.labels.len() as u32);
         let cut = if self.series.len() > MOST_SERIES { format!(" (first {MOST_SERIES} lines)") } else { String::new() };
-        sheet.write_string_with_format(top, 0, text(&format!("{}{cut}", self.title)), &bold)?;
+        let places = listed(self.series.iter().map(|series| series.1), 2);
+        sheet.write_string_with_format(top, 0, text(&format!("{} on {places}{cut}", self.title)), &bold)?;
         sheet.write_string_with_format(head, 0, self.axes[0], &bold)?;
         sheet.write_column(head + 1, 0, self.labels.iter().map(|label| text(label)))?;
         let is_bars = self.labels.len() == 1;
@@ -105,7 +106,7 @@ impl<'a> Block<'a> {
             series.set_format(line.set_color(colour).set_width(1.75).set_dash_type(dash).set_hidden(!self.is_joined));
             series.set_marker(ChartMarker::new().set_type(ChartMarkerType::Circle).set_size(5).set_format(&mut paint));
         }
-        chart.title().set_name((NUMBERS, top, 0)).set_font(ChartFont::new().set_size(12).set_bold());
+        chart.title().set_name((NUMBERS, top, 0)).set_font(ChartFont::new().set_size(11).set_bold());
         chart.legend().set_position(ChartLegendPosition::Bottom);
         self.set_axes(&mut chart);
         chart.set_width(FRAME.0).set_height(FRAME.1);
@@ -123,7 +124,7 @@ impl<'a> Block<'a> {
             // A CPU beside a GPU would lie flat on the axis.
             let floor = 10f64.powf(least.log10().floor());
             axis.set_num_format("General").set_log_base(10).set_min(floor);
-            chart.x_axis().set_crossing(rust_xlsxwriter::ChartAxisCrossing::AxisValue(floor));
+            chart.x_axis().set_crossing(ChartAxisCrossing::AxisValue(floor));
         } else {
             axis.set_num_format(if most < 20.0 { "General" } else { "#,##0" });
         }
@@ -148,7 +149,7 @@ pub fn sheets(report: &Report, panels: &[Panel]) -> Result<Option<(Worksheet, Wo
     let (mut top, mut backends) = (0, IndexSet::new());
     for (at, block) in (0..).zip(&blocks) {
         let chart = block.draw(&mut numbers, top, &mut backends)?;
-        drawings.insert_chart_with_offset(2 + at / 2 * FRAME.2, 0, &chart, 8 + at % 2 * (FRAME.0 + 16), 0)?;
+        drawings.insert_chart_with_offset(2 + at / 2 * FRAME.2, 0, &chart, 8 + at % 2 * (FRAME.0 + 16), 8)?;
         top += block.labels.len() as u32 + 3;
     }
     let breaks: Vec<u32> = (1..(blocks.len() as u32).div_ceil(8)).map(|page| 2 + page * 4 * FRAME.2).collect();

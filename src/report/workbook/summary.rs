@@ -23,14 +23,18 @@ fn wrapped(format: Format) -> Format {
     format.set_text_wrap().set_align(FormatAlign::Left).set_align(FormatAlign::Top)
 }
 
+/// In points, for text of this size wrapped to `width` characters. Not every spreadsheet fits a row to its text.
+fn height(words: &str, width: u16, size: u16) -> f64 {
+    let lines = words.chars().count().div_ceil(usize::from(width * 10 / size)).clamp(1, 16);
+    f64::from(size) * (1.3 * lines as f64 + 0.2)
+}
+
 impl Pen<'_> {
-    /// Across both columns. A spreadsheet does not fit the height of merged cells to their text.
+    /// Across both columns.
     fn banner(&mut self, words: &str, size: u16, format: Format) -> Result<(), XlsxError> {
-        let per_line = usize::from((WIDTHS[0] + WIDTHS[1]) * 10 / size);
-        let lines = words.chars().count().div_ceil(per_line).clamp(1, 8);
         let format = wrapped(format).set_font_size(size).set_align(FormatAlign::VerticalCenter);
         self.sheet.merge_range(self.row, 0, self.row, 1, &text(words), &format)?;
-        self.sheet.set_row_height(self.row, f64::from(size) * (1.3 * lines as f64 + 0.6))?;
+        self.sheet.set_row_height(self.row, height(words, WIDTHS[0] + WIDTHS[1], size) + 4.0)?;
         self.row += 1;
         Ok(())
     }
@@ -43,6 +47,7 @@ impl Pen<'_> {
     fn line(&mut self, label: &str, format: Format, value: &str) -> Result<(), XlsxError> {
         self.sheet.write_string_with_format(self.row, 0, text(label), &wrapped(format))?;
         self.sheet.write_string_with_format(self.row, 1, text(value), &wrapped(Format::new()))?;
+        self.sheet.set_row_height(self.row, height(value, WIDTHS[1], 11))?;
         self.row += 1;
         Ok(())
     }

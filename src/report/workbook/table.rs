@@ -72,9 +72,9 @@ pub fn toned(tone: Tone) -> Format {
 /// How a column's cells are shown, by its heading. These codes are stored in one form and shown in the reader's locale.
 fn format(heading: &str) -> Format {
     let code = match heading {
-        "gflops" | "runner_up_gflops" => "#,##0.0#",
-        "time_ms" | "time_min_ms" | "old_time_ms" => "#,##0.0000#",
-        "speedup" => "0.00#",
+        "gflops" | "runner_up_gflops" => "#,##0.00",
+        "time_ms" | "time_min_ms" | "old_time_ms" => "#,##0.00000",
+        "speedup" => "0.000",
         "time_change" => "+0.0%;-0.0%;0.0%",
         "started_at" => "yyyy-mm-dd hh:mm:ss",
         "seed" | "device_bytes" | "memory_limit" => "0",
@@ -87,6 +87,8 @@ fn format(heading: &str) -> Format {
 pub struct Table<'a> {
     sheet: &'a mut Worksheet,
     formats: Vec<Format>,
+    /// For text, which would otherwise touch a number on its left.
+    indented: Format,
     /// In characters.
     widths: Vec<usize>,
     rows: u32,
@@ -100,19 +102,19 @@ impl<'a> Table<'a> {
         frozen: u16,
     ) -> Result<Self, XlsxError> {
         let style = Format::new().set_bold().set_font_color(0xFFFFFF).set_background_color(INK);
-        let style = style.set_align(FormatAlign::VerticalCenter);
+        let style = style.set_align(FormatAlign::VerticalCenter).set_indent(1);
         sheet.set_freeze_panes(1, frozen)?.set_repeat_rows(0, 0)?.set_row_height(0, 21)?.set_landscape();
         let (mut formats, mut widths) = (Vec::new(), Vec::new());
         for (column, heading) in (0..).zip(headings) {
             sheet.write_string_with_format(0, column, heading, &style)?;
             formats.push(format(heading));
             // The filter's button covers the end of a heading.
-            widths.push(heading.len() + 3);
+            widths.push(heading.len() + 2);
         }
         if widths.len() < 20 {
             sheet.set_print_fit_to_pages(1, 0);
         }
-        Ok(Self { sheet, formats, widths, rows: 0 })
+        Ok(Self { sheet, formats, indented: Format::new().set_indent(1), widths, rows: 0 })
     }
 
     pub fn push<'c>(&mut self, cells: impl IntoIterator<Item = Cell<'c>>) -> Result<(), XlsxError> {
@@ -121,10 +123,12 @@ impl<'a> Table<'a> {
         for (((column, cell), format), width) in (0..).zip(cells).zip(&self.formats).zip(&mut self.widths) {
             let length = match cell {
                 Cell::Empty => 0,
-                Cell::Text(cell) => sheet.write_string(row, column, text(&cell)).map(|_| cell.len())?,
-                Cell::Flag(cell, tone) => {
-                    sheet.write_string_with_format(row, column, text(&cell), &toned(tone)).map(|_| cell.len())?
+                Cell::Text(cell) => {
+                    sheet.write_string_with_format(row, column, text(&cell), &self.indented).map(|_| cell.len())?
                 }
+                Cell::Flag(cell, tone) => sheet
+                    .write_string_with_format(row, column, text(&cell), &toned(tone).set_indent(1))
+                    .map(|_| cell.len())?,
                 Cell::Real(real) => sheet.write_number_with_format(row, column, real, format).map(|_| 12)?,
                 Cell::Whole(whole) => {
                     match whole > LARGEST_WHOLE {
@@ -148,7 +152,7 @@ impl<'a> Table<'a> {
         for (column, width) in (0..).zip(&self.widths) {
             // Text in the last column has nothing to run into.
             let most = if usize::from(column) + 1 == self.widths.len() { 120 } else { 48 };
-            self.sheet.set_column_width(column, (*width).min(most) as f64 + 1.5)?;
+            self.sheet.set_column_width(column, (*width).min(most) as f64 + 2.5)?;
         }
         self.sheet.autofilter(0, 0, self.rows, self.widths.len() as u16 - 1).map(drop)
     }
