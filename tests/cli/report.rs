@@ -149,7 +149,7 @@ fn a_trend_is_not_moved_by_points_that_come_and_go() {
     write(&sandbox, "new.csv", [passing(1, &[NEXT_NIGHT, ("gflops", "50")]), passing(3, &[NEXT_NIGHT])]);
     report(&sandbox, "r.xlsx", &["old.csv", "new.csv"]);
     let numbers = book(&sandbox).worksheet_range("Chart data").unwrap();
-    assert!(matches!(numbers.rows().last().unwrap()[1], Data::Float(speed) if (speed - 0.5).abs() < 1e-9));
+    assert!(matches!(numbers.rows().next_back().unwrap()[1], Data::Float(speed) if (speed - 0.5).abs() < 1e-9));
 }
 
 #[test]

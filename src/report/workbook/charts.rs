@@ -123,8 +123,11 @@ impl<'a> Block<'a> {
         } else if most > 100.0 * least {
             // A CPU beside a GPU would lie flat on the axis.
             let floor = 10f64.powf(least.log10().floor());
-            axis.set_num_format("General").set_log_base(10).set_min(floor);
-            chart.x_axis().set_crossing(ChartAxisCrossing::AxisValue(floor));
+            axis.set_name("GFLOP/s (log)")
+                .set_num_format("General")
+                .set_log_base(10)
+                .set_min(floor)
+                .set_crossing(ChartAxisCrossing::Min);
         } else {
             axis.set_num_format(if most < 20.0 { "General" } else { "#,##0" });
         }
