@@ -24,6 +24,7 @@ fn dispatch(cli: &Cli) -> Result<Exit, Failure> {
         Some(Command::Compare(arguments)) => commands::compare(arguments),
         Some(Command::Merge(arguments)) => commands::merge(arguments),
         Some(Command::Schema) => Ok(commands::schema()),
+        Some(Command::Report(args)) => commands::report(args),
         Some(Command::Worker { parent }) => Ok(worker::serve(*parent).map_or(Exit::Failed, |()| Exit::Passed)),
         None => {
             let start = Instant::now();

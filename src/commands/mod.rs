@@ -8,6 +8,7 @@ mod init;
 mod merge;
 pub mod output;
 mod prepare;
+mod report;
 mod run;
 
 pub use compare::{CompareArgs, compare};
@@ -17,6 +18,7 @@ pub use gate::Gate;
 pub use init::{init, schema};
 pub use merge::{MergeArgs, merge};
 pub use prepare::prepare;
+pub use report::{ReportArgs, report};
 pub use run::run;
 
 /// The exit codes. Scripts rely on them.

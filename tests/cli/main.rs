@@ -10,6 +10,7 @@ mod faults;
 mod files;
 mod health;
 mod options;
+mod report;
 mod resaved;
 mod results;
 mod resume;
