@@ -60,7 +60,7 @@ impl Threshold {
             && old.can_be_compared()
             && is_beyond(new.median_ms, old.median_ms)
             && is_beyond(new.min_ms, old.min_ms)
-            && new.median_ms - old.median_ms > noise
+            && (new.median_ms - old.median_ms > noise || new.min_ms > 1.5 * old.median_ms + jitter_ms(new.timer))
     }
 }
 
@@ -84,6 +84,7 @@ mod tests {
         let on_cpu = |times| Times { timer: Timer::Clock, ..times };
         assert!(!threshold.is_slower(&on_cpu(times(5.25, 4.97, 4.4)), &on_cpu(times(4.45, 4.17, 6.4))), "a busy host");
         assert!(threshold.is_slower(&on_cpu(times(1.1, 1.09, 0.5)), &on_cpu(old)));
+        assert!(threshold.is_slower(&on_cpu(times(12.9, 10.2, 30.0)), &on_cpu(times(2.47, 2.36, 5.0))), "plain to see");
         assert!(!"15%".parse::<Threshold>().unwrap().is_slower(&times(1.1, 1.09, 0.5), &old));
     }
 

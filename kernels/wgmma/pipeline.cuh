@@ -25,12 +25,14 @@ struct Gemm {
   int has_map;
   // Terms in each part of k. With several parts, each has a whole batch of its own in C.
   int depth;
+  // The tiles of this launch, counted in clusters.
+  u32 first_tile, end_tile;
 };
 
 // The tiles of this block, one after another. Bands of 2048 rows are walked column by column.
 struct Schedule {
   static constexpr u32 BAND = 2048 / (BM * CLUSTER);
-  u32 down, across, count, next = blockIdx.x / CLUSTER;
+  u32 down, across, next;
   int batch, row, col, first_term, stages;
   // Its matrix in C.
   int result;
@@ -38,10 +40,10 @@ struct Schedule {
 
   __device__ Schedule(const Gemm &p)
       : down((p.m - 1) / (BM * CLUSTER) + 1), across((p.n - 1) / BN + 1),
-        count(down * across * p.batch * (IS_SPLIT ? (p.k - 1) / p.depth + 1 : 1)), p(p) {}
+        next(p.first_tile + blockIdx.x / CLUSTER), p(p) {}
 
   __device__ bool advance() {
-    if (next >= count) return false;
+    if (next >= p.end_tile) return false;
     const u32 tile = next % (down * across), band = tile / (BAND * across), top = band * BAND;
     const u32 height = min(BAND, down - top), within = tile - top * across;
     result = next / (down * across);

@@ -70,9 +70,9 @@ impl OwnBackend for CudaMma {
         let stages = |tile| stated_stages.unwrap_or_else(|| default_stages(&task, tile));
         let (depth, unsuited) = (LINE / width, |tile| {
             let ([wm, wn], precision) = (largest_warp_tile(&task.shape), task.shape.precision);
-            let (most, name, depth) = (8 * wm * wn, &task.variant.backend, LINE / width);
+            let ([wm, wn], name, depth) = (task.oriented([wm, wn]), &task.variant.backend, LINE / width);
             format!(
-                "tile {tile} does not suit {name} in {precision}: M and N are 32, 64, 128 or 256, M x N at most {most} and at most eight warps' worth, and K {depth}"
+                "tile {tile} does not suit {name} in {precision}: M and N are 32, 64, 128 or 256, and K is {depth}. A warp takes half of each side, up to {wm}x{wn}, and a block has at most eight warps"
             )
         });
         let candidates = match task.stated_tile(|_| depth) {

@@ -76,7 +76,15 @@ fn candidate(task: &Task, tile: [usize; 3], [tm, tn]: [usize; 2]) -> Candidate {
         } else {
             0.7
         };
-    Candidate { tile, packed: [None; 2], rate, least_stage_ns: 500.0, store_ns: 0.2, resident, gang }
+    Candidate {
+        tile,
+        packed: [None; 2],
+        rate,
+        least_stage_ns: if is_aligned(task) { 500.0 } else { 600.0 },
+        store_ns: 0.2,
+        resident,
+        gang,
+    }
 }
 
 impl OwnBackend for CudaSimt {

@@ -12,6 +12,9 @@ const LARGEST_EXTENT: usize = (1 << 31) - 1024;
 const BLOCKS: [[usize; 2]; 8] =
     [[128, 256], [128, 192], [128, 128], [64, 128], [128, 64], [64, 64], [64, 192], [64, 256]];
 
+/// Over more stages than this, blocks drift so far apart that they no longer find each other's lines in L2.
+const LONG_TILE: usize = 300;
+
 pub struct CudaWgmma;
 
 /// A block's tile as the instruction sees it. A turned kernel computes the transpose of C.
@@ -40,8 +43,13 @@ impl Design {
         let [m, n] = if self.turned { [cols, rows] } else { [rows, cols] };
         let packed = [0, 1].map(|i| repack::packed(&shape.sides[i], width == 2 || self.turned && i == 1));
         let rate = 6400.0 / if shape.in_halves { 6 } else { width } as f64;
-        // One warpgroup leaves the tensor cores idle while it promotes.
-        let rate = if rows == 64 && promotes(shape) { rate * 0.6 } else { rate };
+        // One warpgroup leaves the tensor cores idle while it promotes. Two with narrow tiles wait for L2.
+        let rate = rate
+            * match self.block {
+                [64, _] if promotes(shape) => 0.6,
+                [_, ..256] if promotes(shape) => 0.85,
+                _ => 1.0,
+            };
         Candidate {
             tile: [m, n, LINE / width],
             packed,
@@ -100,7 +108,7 @@ impl OwnBackend for CudaWgmma {
     const NAME: &str = "cuda-wgmma";
     const PRECISIONS: &[Precision] =
         &[Precision::F16, Precision::Bf16, Precision::Tf32, Precision::E4m3, Precision::E5m2, Precision::I8];
-    const PARAMETERS: &[&str] = &["CLUSTER", "PARTS", "STAGES"];
+    const PARAMETERS: &[&str] = &["CLUSTER", "PARTS", "STAGES", "WAVES"];
 
     fn plan(task: Task) -> Result<Plan, String> {
         if task.gpu.capability != 90 {
@@ -128,7 +136,11 @@ impl OwnBackend for CudaWgmma {
         let fits = |&stages: &usize| design.shared_bytes(stages) <= task.gpu.limits.shared_per_block;
         let most_stages = (2..16).take_while(fits).last().unwrap_or(2);
         let stages = task.parameter("STAGES", 2..=most_stages)?.unwrap_or(most_stages.min(12));
-        let cluster = task.parameter("CLUSTER", 1..=(design.block[1] / 64).min(2))?;
+        let cluster = task.parameter("CLUSTER", 1..=2)?;
+        if cluster == Some(2) && design.block[1] < 128 {
+            let side = task.oriented(["M", "N"])[usize::from(!design.turned)];
+            return Err(format!("CLUSTER is 2, which needs a tile whose {side} is 128 or more"));
+        }
         let (cluster, turned) =
             (cluster.unwrap_or(1 + usize::from(design.pairs_well(&task, nanoseconds))), design.turned);
         let core = Core {
@@ -138,7 +150,11 @@ impl OwnBackend for CudaWgmma {
             tile,
             threads: 128 + 2 * design.block[0],
             shared_bytes: design.shared_bytes(stages),
-            style: Style::Persistent { cluster, turned },
+            style: Style::Persistent {
+                cluster,
+                turned,
+                in_waves: task.parameter("WAVES", 0..=1)?.map_or(staging.depth / depth > LONG_TILE, |it| it == 1),
+            },
         };
         Ok(Plan { staging, core, nanoseconds: Some(nanoseconds) })
     }

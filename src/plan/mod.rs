@@ -30,6 +30,10 @@ pub struct Plan {
     pub points: Vec<Point>,
     /// The count of points in all shards together.
     pub whole: usize,
+    /// Of `job_hash` and of which points those are.
+    pub plan_hash: String,
+    /// The file's points that `--only` or `--shard` leave out.
+    pub left_out: Vec<Point>,
 }
 
 /// Indices into the lists of a [`Plan`].
@@ -89,6 +93,8 @@ impl Plan {
             variants: variants.items,
             points,
             whole: 0,
+            plan_hash: String::new(),
+            left_out: Vec::new(),
         };
         plan.renumber();
         plan
@@ -97,6 +103,19 @@ impl Plan {
     fn renumber(&mut self) {
         self.whole = self.points.len();
         self.points.iter_mut().zip(1..).for_each(|(point, position)| point.position = position);
+        let indices: Vec<u8> = self
+            .points
+            .iter()
+            .flat_map(|it| [it.job, it.problem, it.variant])
+            .flat_map(|index| (index as u64).to_le_bytes())
+            .collect();
+        self.plan_hash = format!("h{:016x}", xxh3_64(&[self.job_hash.as_bytes(), &indices].concat()));
+    }
+
+    fn keep(&mut self, is_kept: impl Fn(&Self, Point) -> bool) {
+        let (kept, left_out): (Vec<_>, Vec<_>) = self.points.iter().partition(|&&point| is_kept(self, point));
+        self.points = kept;
+        self.left_out.extend(left_out);
     }
 
     /// For each point, the first one of its job and problem with the job's baseline backend.

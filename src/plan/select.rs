@@ -94,12 +94,7 @@ impl Plan {
                 return Err(format!("--only {name}={} leaves no point. {present}", unmatched.value));
             }
             if !choices.is_empty() {
-                self.points = self
-                    .points
-                    .iter()
-                    .copied()
-                    .filter(|&point| choices.iter().any(|filter| filter.admits(self, point)))
-                    .collect();
+                self.keep(|plan, point| choices.iter().any(|filter| filter.admits(plan, point)));
             }
         }
         self.renumber();

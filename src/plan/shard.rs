@@ -86,7 +86,7 @@ impl Plan {
                 (*load, is_ours[problem]) = (*load + cost, *index == shard.index);
             }
         }
-        self.points.retain(|point| is_ours[point.problem]);
+        self.keep(|_, point| is_ours[point.problem]);
     }
 }
 

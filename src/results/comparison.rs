@@ -21,6 +21,7 @@ pub enum Change {
     /// It passes in both, with too few samples to judge its time.
     Untimed,
     Same,
+    StillSkipped,
 }
 
 impl Change {
@@ -39,6 +40,7 @@ impl Change {
             Self::New => "new",
             Self::Untimed => "with too few samples to judge",
             Self::Same => "unchanged",
+            Self::StillSkipped => "skipped as before",
         }
     }
 
@@ -86,12 +88,12 @@ impl<'a> Pair<'a> {
 
     fn change(&self, threshold: Threshold) -> Change {
         let Some(new) = self.new else {
-            return if self.row().status == Status::Skipped { Change::Same } else { Change::Missing };
+            return if self.row().status == Status::Skipped { Change::StillSkipped } else { Change::Missing };
         };
         match (self.old.map(|old| old.status), new.status) {
             (Some(old), new) if old.is_bad() && new.is_bad() => Change::StillFailing,
             (_, new) if new.is_bad() => Change::NewlyFailing,
-            (Some(Status::Skipped), Status::Skipped) => Change::Same,
+            (Some(Status::Skipped), Status::Skipped) => Change::StillSkipped,
             (None | Some(Status::Skipped), _) => Change::New,
             (_, Status::Skipped) => Change::NewlySkipped,
             (Some(old), _) if old.is_bad() => Change::Fixed,

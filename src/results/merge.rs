@@ -1,6 +1,5 @@
 //! Joins the parts of one sweep.
 
-use std::collections::HashMap;
 use std::ops::RangeInclusive;
 use std::path::Path;
 
@@ -19,8 +18,13 @@ pub struct Merged {
 /// Whether `row` stays in place of its double. A failure is never hidden, unless the kernel has been changed since.
 fn outranks(row: &Row, double: &Row) -> bool {
     let is_same_kernel = row.source_hash == double.source_hash;
-    let rank =
-        |row: &Row| (row.status != Status::Skipped, is_same_kernel && row.status.is_bad(), row.started_at.clone());
+    let rank = |row: &Row| {
+        (
+            row.status != Status::Skipped,
+            is_same_kernel && row.status.is_bad(),
+            humantime::parse_rfc3339(&row.started_at).ok(),
+        )
+    };
     rank(row) > rank(double)
 }
 
@@ -28,10 +32,10 @@ fn require_one_plan(parts: &[(&Path, Vec<Row>)]) -> Result<usize, String> {
     let mut rows = parts.iter().flat_map(|(path, rows)| rows.iter().map(move |row| (path.display(), row))).peekable();
     let (first_path, first) =
         rows.peek().map(|(path, row)| (path.to_string(), *row)).ok_or("the files have no rows")?;
-    let mut ids = HashMap::new();
+
     for (path, row) in rows {
         let place = row.plan_index.zip(row.plan_points).filter(|&(index, points)| (1..=points).contains(&index));
-        let (index, points) =
+        let (_, points) =
             place.ok_or(format!("{path} lacks plan_index or plan_points. Use the file with all its columns"))?;
         if row.job_hash != first.job_hash {
             let (own, other) = (&row.job_hash, &first.job_hash);
@@ -39,7 +43,7 @@ fn require_one_plan(parts: &[(&Path, Vec<Row>)]) -> Result<usize, String> {
                 "{path} is of another job than {first_path} (job_hash {own}, not {other}). Merge parts of one sweep"
             ));
         }
-        if Some(points) != first.plan_points || *ids.entry(index).or_insert(&row.point_id) != &row.point_id {
+        if Some(points) != first.plan_points || row.plan_hash != first.plan_hash {
             return Err(format!(
                 "{path} chose other points of the job than {first_path}. Run all parts with the same --only"
             ));

@@ -7,6 +7,7 @@ use csv::{ReaderBuilder, StringRecord};
 use super::Row;
 use super::columns::{COLUMNS, Kind, LAST_REQUIRED};
 use crate::files::{self, DecimalMarks, Flaw, quoted};
+use crate::outcome::Status;
 
 /// Lines of titles and notes that may stand above the header.
 const MOST_TITLE_LINES: usize = 100;
@@ -86,10 +87,13 @@ fn decode(record: &StringRecord) -> Result<Row, String> {
     let row: Row = record.deserialize(None).map_err(|error| match error.kind() {
         csv::ErrorKind::Deserialize { err, .. } => match err.field().and_then(|field| COLUMNS.get(field as usize)) {
             Some((name, _)) => format!("{name} is empty. Remove the line if it is not a result"),
-            None => format!("{}. Remove the line if it is not a result", err.kind()),
+            None => format!("in status, diagnosis or timer: {}. Remove the line if it is not a result", err.kind()),
         },
         _ => error.to_string(),
     })?;
+    if row.status == Status::Pass && row.time_ms.is_none() {
+        return Err("the row passes, but time_ms is empty. Restore the row, or remove it".into());
+    }
     let digits = row.point_id.strip_prefix('p').unwrap_or_default();
     if digits.len() != 16 || !digits.bytes().all(|digit| digit.is_ascii_hexdigit()) {
         return Err(format!("point_id is {}, which is no id. Restore the row, or remove it", quoted(&row.point_id)));
@@ -101,7 +105,8 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<Row>, Flaw> {
     if bytes.starts_with(b"PK\x03\x04") {
         return Err(Flaw::new("the file is a workbook or a zip archive. Save the sheet of results as CSV"));
     }
-    let text = files::text(bytes)?;
+    let text =
+        files::text(bytes).map_err(|_| Flaw::new("the file is not text. Save it as CSV, or mend it with --resume"))?;
     let (offset, header_line, delimiter, names) = find_header(&text)?;
     let (places, body) = (locate(&names).map_err(|message| Flaw::at(header_line, message))?, &text[offset..]);
     let needed = places.iter().flatten().max().map_or(0, |last| last + 1);

@@ -92,6 +92,8 @@ pub struct Row {
     pub plan_index: Option<usize>,
     #[serde(default)]
     pub plan_points: Option<usize>,
+    #[serde(default)]
+    pub plan_hash: String,
 }
 
 /// One line, so that a row is one line of the file.
@@ -161,6 +163,7 @@ impl Row {
             point_id: plan.point_id(plan.points[point]),
             plan_index: Some(plan.points[point].position),
             plan_points: Some(plan.whole),
+            plan_hash: plan.plan_hash.clone(),
             ..Self::default()
         }
     }
@@ -193,6 +196,7 @@ impl Row {
 
     pub fn set_position(&mut self, sweep: &Sweep, point: usize) {
         (self.plan_index, self.plan_points) = (Some(sweep.plan.points[point].position), Some(sweep.plan.whole));
+        self.plan_hash = sweep.plan.plan_hash.clone();
     }
 
     pub fn source_cell(recipe: &Recipe) -> String {

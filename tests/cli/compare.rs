@@ -105,4 +105,5 @@ fn points_that_only_leaves_out_are_not_missing_but_those_the_job_has_lost_are() 
     assert!(
         sandbox.run_job(&job.replace("1..8", "1..6"), &["--compare", "old.csv"]).exits(3).stdout.contains("2 missing")
     );
+    sandbox.run_job(&job.replace("1..8", "1..6"), &["--compare", "old.csv", "--shard", "1/2"]).exits(3);
 }

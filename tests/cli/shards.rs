@@ -65,8 +65,9 @@ fn merge_reports_gaps_and_duplicates_and_never_hides_a_failure() {
     merge(&["1.csv", "older.csv", "2.csv"]).exits(1);
     assert_eq!(read_csv(&sandbox.path("all.csv")).len(), 26);
 
-    sandbox.run_job(&quick(SWEEP), &["--only", "job=b"]);
-    assert!(merge(&["1.csv", "out.csv"]).exits(2).stderr.contains("same --only"));
+    sandbox.run(&[JOB, "--only", "size=10", "--only", "size=11", "--shard", "1/2", "--out", "first.csv"]);
+    sandbox.run_job(&quick(SWEEP), &["--only", "size=11", "--only", "size=12", "--shard", "2/2"]);
+    assert!(merge(&["first.csv", "out.csv"]).exits(2).stderr.contains("same --only"));
     sandbox.run_job(&quick("sizes: 2\nbackends: cpu-naive"), &[]);
     assert!(merge(&["1.csv", "out.csv"]).exits(2).stderr.contains("another job"));
 }

@@ -8,6 +8,8 @@ use crate::cuda::{Address, Chain, Launch, TensorMap};
 use crate::gemm::{Precision, Storage};
 use crate::outcome::Trouble;
 
+const MOST_LAUNCHES: usize = 128;
+
 /// `Gemm` in the kernel.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -20,6 +22,7 @@ struct Arguments {
     scalars: [u8; 8],
     has_map: i32,
     depth: i32,
+    tiles: [u32; 2],
 }
 
 /// The lines that one copy takes from a side: 64 vectors, or a stage of terms.
@@ -27,7 +30,14 @@ fn box_lines(side: &Storage) -> u32 {
     if side.by_rows { 64 } else { (LINE / side.format.width()) as u32 }
 }
 
-pub fn enqueue(main: &Main, cluster: usize, turned: bool, chain: &Chain, call: Call) -> Result<(), Trouble> {
+pub fn enqueue(
+    main: &Main,
+    cluster: usize,
+    turned: bool,
+    in_waves: bool,
+    chain: &Chain,
+    call: Call,
+) -> Result<(), Trouble> {
     let (shape, c, order) = (main.shape, main.shape.c, if turned { [1, 0] } else { [0, 1] });
     let [a, b] = order.map(|i| {
         TensorMap::new(call.sides[i], &shape.sides[i], box_lines(&shape.sides[i]), shape.precision == Precision::Tf32)
@@ -44,11 +54,18 @@ pub fn enqueue(main: &Main, cluster: usize, turned: bool, chain: &Chain, call: C
         scalars: [0; 8],
         has_map: has_map.into(),
         depth: main.depth as i32,
+        tiles: [0; 2],
     };
     shape.precision.accumulator().encode(&mut arguments.scalars, |i| call.scalars[i].into());
     let mut shared_tile = main.tile;
     shared_tile[order[0]] *= cluster;
-    let blocks = shape.tiles(shared_tile).min(chain.gpu().multiprocessors / cluster) * cluster;
-    let launch = Launch { grid: [blocks as u32, 1, 1], ..main.launch };
-    chain.launch(&main.function, launch, &[a?.bytes(), b?.bytes(), map.bytes(), bytemuck::bytes_of(&arguments)])
+    let (tiles, clusters, [a, b]) = (shape.tiles(shared_tile), chain.gpu().multiprocessors / cluster, [a?, b?]);
+    // A burst of calls must fit in the launch queue.
+    let per_launch = if in_waves { clusters * tiles.div_ceil(clusters * MOST_LAUNCHES) } else { tiles };
+    (0..tiles).step_by(per_launch).try_for_each(|first| {
+        let end = tiles.min(first + per_launch);
+        let launch = Launch { grid: [((end - first).min(clusters) * cluster) as u32, 1, 1], ..main.launch };
+        arguments.tiles = [first as u32, end as u32];
+        chain.launch(&main.function, launch, &[a.bytes(), b.bytes(), map.bytes(), bytemuck::bytes_of(&arguments)])
+    })
 }

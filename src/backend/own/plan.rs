@@ -49,7 +49,8 @@ pub enum Style {
     /// A block for each tile.
     Grid,
     /// A block for each multiprocessor, in clusters. A turned kernel computes the transpose of C.
-    Persistent { cluster: usize, turned: bool },
+    /// In waves, each launch gives a block one tile, so that all begin their tiles together.
+    Persistent { cluster: usize, turned: bool, in_waves: bool },
 }
 
 /// The kernel itself.
@@ -174,7 +175,9 @@ impl Loaded {
         }
         match self.style {
             Style::Grid => grid::enqueue(&self.main, chain, inner),
-            Style::Persistent { cluster, turned } => persistent::enqueue(&self.main, cluster, turned, chain, inner),
+            Style::Persistent { cluster, turned, in_waves } => {
+                persistent::enqueue(&self.main, cluster, turned, in_waves, chain, inner)
+            }
         }?;
         self.reducer.as_ref().map_or(Ok(()), |reducer| reducer.enqueue(chain, call))
     }

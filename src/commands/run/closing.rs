@@ -50,7 +50,9 @@ impl Closing<'_> {
             let (changes, totals, seconds) =
                 (changes(&verdict, cli.quiet), summary.totals(), self.start.elapsed().as_secs_f64());
             say(format_args!("\n{best}{troubles}{changes}{shortfall}{totals} in {seconds:.1} s\nResults: {path}"));
-            if self.stop.is_some() {
+            if self.stop.is_some() && cli.options.resume {
+                say("To finish, run the same command again");
+            } else if self.stop.is_some() {
                 say(format_args!("To finish, run the same command with --resume --out {}", quoted([self.path.into()])));
             }
         }

@@ -1,6 +1,6 @@
 //! Rows from before this run: those that `--resume` keeps, and those that `--compare` holds it against.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use crate::cli::Options;
@@ -28,6 +28,9 @@ pub fn resume(sweep: &mut Sweep, path: &Path, file: &mut ResultFile) -> Result<B
     if !rows.is_empty() {
         tracing::info!("resuming {}, which has {} done", path.display(), count(rows.len(), "row"));
     }
+    if !rows.is_empty() && sweep.slots_to_run().next().is_none() {
+        tracing::warn!("{} is finished, so nothing runs. For new measurements choose another --out", path.display());
+    }
     file.replace(rows.into_iter().map(Ok)).map_err(|error| unwritable(path, error))?;
     Ok(baselines)
 }
@@ -35,7 +38,8 @@ pub fn resume(sweep: &mut Sweep, path: &Path, file: &mut ResultFile) -> Result<B
 /// Reads the older results, and tells the sweep their times. Points that `--only` or `--shard` leave out are not missed.
 pub fn compare_with(sweep: &mut Sweep, path: &Path, options: &Options) -> Result<Vec<Row>, Failure> {
     let (mut rows, locator) = (results::read(path).map_err(Failure::bad_input)?, Locator::new(sweep));
-    rows.retain(|row| options.only.is_empty() && options.shard.is_none() || locator.point(row).is_some());
+    let left_out: HashSet<String> = sweep.plan.left_out.iter().map(|&point| sweep.plan.point_id(point)).collect();
+    rows.retain(|row| !left_out.contains(&row.point_id));
     let mut times = HashMap::new();
     for row in &rows {
         let (Some(point), Some(earlier)) = (locator.point(row), row.times()) else { continue };
