@@ -6,5 +6,6 @@ inputs:
   - {a: ../data/block-64.mtx, b: ../data/ones-32.csv}
   - {a: ../data/block-128.mtx, b: ../data/ones-64.csv}
 layouts: col
+in_place: [false, true]
 tolerance: {abs: 0}
 backends: [cpu-naive, cpu-simd, cuda-tiled, cuda-simt, cublas]

@@ -108,7 +108,11 @@ pub struct Options {
 #[derive(Subcommand)]
 pub enum Command {
     /// Show the GPUs, the CPU, and which CUDA libraries were found where
-    Devices,
+    Devices {
+        /// Also find the largest allocation that succeeds, and the largest squares that fit. Takes all free memory for a moment
+        #[arg(long)]
+        probe_memory: bool,
+    },
 
     /// List what got slower, faster, wrong or right between two result files
     Compare(CompareArgs),

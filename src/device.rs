@@ -51,9 +51,23 @@ impl Device {
         let gpu = Gpu { capability, multiprocessors: 132, limits, ..Gpu::default() };
         Self { model: format!("sm_{capability}"), memory: Bytes(u128::MAX), gpu: Some(gpu) }
     }
+    /// One device that stands for several that work together. It has their models and UUIDs, and no rates.
+    pub fn team(members: &[Self]) -> Self {
+        let joined = |name: fn(&Self) -> &str| members.iter().map(name).collect::<Vec<_>>().join(" + ");
+        let gpu = Gpu { uuid: joined(|device| device.gpu.as_ref().map_or("", |gpu| &gpu.uuid)), ..Gpu::default() };
+        Self { model: joined(|device| &device.model), memory: members.iter().map(|it| it.memory).sum(), gpu: Some(gpu) }
+    }
+
     /// What a point can count on: the driver and a context take some of a GPU's memory.
     pub fn usable_memory(&self) -> Bytes {
         Bytes(self.memory.0 - Bytes::mib(1024).0.min(self.memory.0 / 4))
+    }
+
+    /// Their speeds in one unit: by peak rates if all are known, and otherwise by multiprocessors and clock.
+    pub fn speeds<'a>(devices: impl Iterator<Item = &'a Self> + Clone, precision: Precision) -> Vec<f64> {
+        let rough = |device: &Self| device.gpu.as_ref().map_or(0.0, |gpu| gpu.multiprocessors as f64 * gpu.clock_mhz);
+        let peaks: Option<Vec<f64>> = devices.clone().map(|device| device.peak_gflops(precision)).collect();
+        peaks.unwrap_or_else(|| devices.map(rough).collect()).into_iter().map(|speed| speed.max(1e-9)).collect()
     }
 
     /// The rate of the fastest unit for `precision` at the highest clock, for architectures whose rates are known.

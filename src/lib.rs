@@ -16,6 +16,7 @@ pub mod results;
 pub mod schedule;
 #[cfg(feature = "simulation")]
 pub mod simulation;
+pub mod slots;
 pub mod terminal;
 pub mod threshold;
 pub mod user;

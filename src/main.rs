@@ -19,7 +19,7 @@ fn main() -> ExitCode {
 
 fn dispatch(cli: &Cli) -> Result<Exit, Failure> {
     match &cli.command {
-        Some(Command::Devices) => Ok(commands::devices()),
+        Some(Command::Devices { probe_memory }) => Ok(commands::devices(*probe_memory)),
         Some(Command::Init { folder }) => commands::init(folder),
         Some(Command::Compare(arguments)) => commands::compare(arguments),
         Some(Command::Merge(arguments)) => commands::merge(arguments),

@@ -70,6 +70,29 @@ pub struct Norms {
     pub mismatches: u64,
     pub error_ratio: f64,
     pub checked_pct: f64,
+    /// The norm of the reference itself.
+    pub answer_l2: f64,
+}
+
+impl Norms {
+    /// Those of two parts of one result together.
+    pub fn joined(&self, other: &Self) -> Self {
+        // A NaN must not be passed by.
+        let larger = |a: f64, b: f64| if a.is_nan() || b.is_nan() { f64::NAN } else { a.max(b) };
+        let (l2, answer_l2) = (self.l2.hypot(other.l2), self.answer_l2.hypot(other.answer_l2));
+        let checked_pct = self.checked_pct + other.checked_pct;
+        Self {
+            l2,
+            rel_l2: if l2 == 0.0 { 0.0 } else { l2 / answer_l2 },
+            max_abs: larger(self.max_abs, other.max_abs),
+            sum_abs: self.sum_abs + other.sum_abs,
+            mean_abs: (self.mean_abs * self.checked_pct + other.mean_abs * other.checked_pct) / checked_pct,
+            mismatches: self.mismatches + other.mismatches,
+            error_ratio: larger(self.error_ratio, other.error_ratio),
+            checked_pct,
+            answer_l2,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -134,6 +157,8 @@ pub struct Outcome {
     pub telemetry: Telemetry,
     /// What built the kernel, if anything did.
     pub compiler: Option<String>,
+    /// For each thread of a user's kernel.
+    pub spilled_bytes: u32,
 }
 
 /// What ends a point before it has passed.
@@ -166,9 +191,11 @@ impl Outcome {
     pub fn with(self, trouble: Trouble) -> Self {
         let (status, diagnosis, message) = match trouble {
             Trouble::Skip(message) => (Status::Skipped, None, message),
-            Trouble::NoRoom { needed, free } => {
-                (Status::Skipped, None, format!("needs {needed} of the device's memory; {free} are free"))
-            }
+            Trouble::NoRoom { needed, free } => (
+                Status::Skipped,
+                None,
+                format!("needs {needed} of the device's memory; {free} are free. `streamed: true` runs it in panels"),
+            ),
             Trouble::Fail(diagnosis, message) => (Status::Fail, Some(diagnosis), message),
             Trouble::Crash(diagnosis, message) => (Status::Crash, diagnosis, message),
             Trouble::Timeout(message) => (Status::Timeout, None, message),

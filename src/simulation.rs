@@ -26,8 +26,8 @@ pub fn survey(request: SurveyRequest) -> Survey {
     let Some(folder) = folder() else { return cuda::survey(request) };
     let describe = |(index, line): (usize, &str)| {
         let fields: Vec<&str> = line.split(' ').collect();
-        // The clock stands for the time of a call.
-        let gpu = Gpu { uuid: format!("SIM-{index}"), clock_mhz: fields[2].parse().unwrap(), ..Gpu::default() };
+        let clock_mhz = 1e3 / (1.0 + fields[2].parse::<f64>().unwrap());
+        let gpu = Gpu { uuid: format!("SIM-{index}"), multiprocessors: 1, clock_mhz, ..Gpu::default() };
         Device { model: fields[0].into(), memory: Bytes(fields[1].parse().unwrap()), gpu: Some(gpu) }
     };
     let gpus = fs::read_to_string(folder.join("devices")).unwrap().lines().enumerate().map(describe).collect();
@@ -103,6 +103,10 @@ impl Backend for Simulated {
         vec!["FAULT".into(), "COPY".into()]
     }
 
+    fn takes_numbers(&self) -> bool {
+        false
+    }
+
     fn recipe(&self, _: Request) -> Result<Recipe, Trouble> {
         let source = fs::read(folder().ok_or(Trouble::Skip("the devices are real".into()))?.join("source"));
         Ok(Recipe { source_hash: source.ok().map(|bytes| xxh3_64(&bytes)), ..Recipe::default() })
@@ -121,7 +125,7 @@ impl Backend for Simulated {
         Ok(Kernel::Host(Box::new(move |[a, b, c], scalars| {
             let _lasts_as_long_as_the_kernel = &visit;
             calls += 1;
-            thread::sleep(Duration::from_secs_f64(gpu.clock_mhz / 1e3));
+            thread::sleep(Duration::from_secs_f64(1.0 / gpu.clock_mhz - 1e-3 + 1e-12));
             while fault == "hold" && !folder().unwrap().join("release").exists() {
                 thread::sleep(Duration::from_millis(2));
             }
@@ -139,6 +143,11 @@ impl Backend for Simulated {
                     thread::sleep(Duration::from_millis(150));
                     multiply([a, b, c], scalars)
                 }
+                "spoils-b" => {
+                    multiply([a, b, c], scalars);
+                    b[0] ^= 1;
+                }
+                "late-glitch" if calls == 12 => c.fill(0),
                 "negated" => multiply([a, b, c], [-scalars[0], scalars[1]]),
                 // The four checks come first, so the fifth call is the first timed one.
                 "timed" if calls == 5 => c.fill(0),

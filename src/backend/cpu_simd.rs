@@ -35,7 +35,8 @@ impl Backend for CpuSimd {
 fn view<'a, T: Scalar>(factor: &Factor<'a>) -> ArrayView3<'a, T> {
     let (storage, [row_step, col_step]) = (factor.storage, factor.storage.steps());
     let shape = (storage.batch, storage.rows, storage.cols).strides((storage.stride(), row_step, col_step));
-    ArrayView3::from_shape(shape, bytemuck::cast_slice(factor.bytes)).expect("the matrix has the size of its storage")
+    ArrayView3::from_shape(shape, bytemuck::cast_slice(factor.stored()))
+        .expect("the matrix has the size of its storage")
 }
 
 impl Method for CpuSimd {

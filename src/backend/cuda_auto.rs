@@ -22,7 +22,7 @@ fn choose(request: Request) -> Result<(&'static dyn Backend, Recipe), Trouble> {
         }
     }
     // Repacking takes memory that a plainer kernel does without. If none fits, the leanest says by how much.
-    let room = request.device.usable_memory();
+    let room = request.room();
     let rank = |recipe: &Recipe| {
         (recipe.memory(request.problem).max(room), recipe.guessed_ns.map_or(u64::MAX, |ns| ns as u64))
     };

@@ -12,7 +12,9 @@ mod cuda_simt;
 mod cuda_split;
 mod cuda_tiled;
 mod cuda_wgmma;
+mod in_place;
 mod own;
+pub mod streamed;
 mod user;
 mod user_arguments;
 
@@ -22,7 +24,7 @@ use std::sync::Arc;
 
 use crate::cuda::{Address, Binary, Build, Context};
 use crate::device::Device;
-use crate::gemm::{Bytes, Operand, Problem, Tile, Variant};
+use crate::gemm::{Bytes, Operand, Paneling, Problem, Tile, Variant};
 use crate::outcome::{Resources, Taken, Trouble};
 use crate::user::UserKernel;
 
@@ -40,6 +42,15 @@ pub struct Request<'a> {
     pub problem: &'a Problem,
     pub variant: &'a Variant,
     pub device: &'a Device,
+    /// All the memory that it may take, where the job or the moment sets a limit.
+    pub limit: Option<Bytes>,
+}
+
+impl Request<'_> {
+    /// The memory that a backend can count on.
+    pub fn room(&self) -> Bytes {
+        self.limit.map_or(self.device.usable_memory(), |limit| limit.min(self.device.usable_memory()))
+    }
 }
 
 /// How a backend would run a point.
@@ -59,12 +70,19 @@ pub struct Recipe {
     pub zeroes_c: bool,
     /// What the cost model expects, for the kernels that it knows.
     pub guessed_ns: Option<f64>,
+    /// If the product goes in panels. All else is then about one of them.
+    pub paneling: Option<Paneling>,
+    /// The panels of all devices, where several share the product.
+    pub all_panels: Option<usize>,
+    /// That of the request which gives this recipe again.
+    pub limit: Option<Bytes>,
 }
 
 impl Recipe {
     /// All that the point needs on its device. A C that is read is kept twice, to restore it between calls.
     pub fn memory(&self, problem: &Problem) -> Bytes {
-        problem.bytes() + problem.storage(Operand::C).bytes() * usize::from(problem.reads_c()) + self.workspace
+        let whole = || problem.resident_bytes() + problem.storage(Operand::C).bytes() * usize::from(problem.reads_c());
+        self.paneling.map_or_else(whole, |paneling| paneling.bytes(problem)) + self.workspace
     }
 }
 
@@ -82,6 +100,11 @@ pub trait Backend: Send + Sync {
         Vec::new()
     }
 
+    /// Whether all of them take whole numbers.
+    fn takes_numbers(&self) -> bool {
+        true
+    }
+
     /// How the point would run, or the rule and the numbers that keep it from running. Touches no device.
     fn recipe(&self, request: Request) -> Result<Recipe, Trouble>;
 
@@ -97,6 +120,30 @@ pub trait Backend: Send + Sync {
         binaries: &[Arc<Binary>],
         gpu: Option<&'a Context>,
     ) -> Result<Kernel<'a>, Trouble>;
+}
+
+/// The trait's methods for any point. A backend itself never sees one that is in place.
+impl dyn Backend + '_ {
+    pub fn point_recipe(&self, request: Request) -> Result<Recipe, Trouble> {
+        if request.problem.in_place { in_place::recipe(self, request) } else { self.recipe(request) }
+    }
+
+    pub fn vet_point(&self, request: Request, binaries: &[Arc<Binary>]) -> Result<(), Trouble> {
+        if request.problem.in_place { in_place::vet(self, request, binaries) } else { self.vet(request, binaries) }
+    }
+
+    pub fn load_point<'a>(
+        &self,
+        request: Request,
+        binaries: &[Arc<Binary>],
+        gpu: Option<&'a Context>,
+    ) -> Result<Kernel<'a>, Trouble> {
+        if request.problem.in_place {
+            in_place::load(self, request, binaries, gpu)
+        } else {
+            self.load(request, binaries, gpu)
+        }
+    }
 }
 
 /// Computes a product on the host, given A, B and C, and alpha and beta.

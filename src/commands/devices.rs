@@ -1,6 +1,6 @@
 //! `runner devices`.
 
-use super::Exit;
+use super::{Exit, probe_memory};
 use crate::cuda::{Cache, SurveyRequest};
 use crate::device::{Device, Gpu, Libraries, Limits};
 use crate::gemm::{Bytes, Precision, rounded};
@@ -8,10 +8,11 @@ use crate::results::count;
 use crate::schedule::survey;
 use crate::terminal::say;
 
-pub fn devices() -> Exit {
+pub fn devices(probes_memory: bool) -> Exit {
     let machine = survey(Some(SurveyRequest { cublas: true, free_memory: true }));
     for (index, device) in machine.gpus.iter().enumerate() {
         device.gpu.as_ref().inspect(|gpu| show_gpu(index, device, gpu));
+        device.gpu.as_ref().filter(|_| probes_memory).inspect(|gpu| probe_memory::show(&machine, device, gpu));
     }
     if machine.gpus.is_empty() {
         say("GPU: none\n");

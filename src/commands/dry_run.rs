@@ -29,14 +29,15 @@ struct Forecast {
 
 fn forecast(sweep: &Sweep, slot: Slot, stand_in: &Device, compiler: &Compiler) -> Forecast {
     let (recipe, backend) = (sweep.assess(slot), sweep.backend(slot.point));
-    let request = sweep.request(slot.point, sweep.roomiest(slot.pool).unwrap_or(stand_in));
+    let device = if Some(slot.pool) == sweep.team { sweep.members.first() } else { sweep.roomiest(slot.pool) };
+    let request = sweep.request(slot.point, device.unwrap_or(stand_in), None);
     let compile = || {
-        let builds = backend.recipe(request)?.builds;
+        let builds = backend.point_recipe(request)?.builds;
         let is_users = builds.iter().any(|build| !matches!(build.unit, Unit::Own(_)));
         let Some(target) = sweep.target(request.device).filter(|_| is_users) else { return Ok(false) };
         let binaries: Result<Vec<_>, _> =
             builds.iter().map(|build| compiler.get(build, &target, &RwLock::new(()))).collect();
-        backend.vet(request, &binaries?).map(|()| true)
+        backend.vet_point(request, &binaries?).map(|()| true)
     };
     let compiled = compile();
     Forecast {
@@ -74,7 +75,9 @@ pub fn dry_run(sweep: &Sweep) -> Exit {
                 (None, Ok(recipe)) if troubles.is_empty() => {
                     row.tile = recipe.tile.map(|tile| tile.to_string()).unwrap_or_default();
                     (to_run, work, most_memory) = (to_run + 1, work + problem.flops(), most_memory.max(memory));
+                    let panels = recipe.all_panels.or(recipe.paneling.map(|paneling| paneling.count()));
                     sweep.pools[slot.pool][0].model.clone()
+                        + &panels.map(|it| format!(", in {}", count(it, "panel"))).unwrap_or_default()
                 }
                 _ => format!(
                     "skipped: {}",

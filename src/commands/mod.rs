@@ -8,6 +8,7 @@ mod init;
 mod merge;
 pub mod output;
 mod prepare;
+mod probe_memory;
 mod report;
 mod run;
 

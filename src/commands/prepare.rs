@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use super::Failure;
-use crate::backend::{Platform, Registry};
+use crate::backend::{Backend, Platform, Registry};
 use crate::cli::Options;
 use crate::cuda::SurveyRequest;
-use crate::device::{Machine, Missing};
+use crate::device::{Device, Machine, Missing};
 use crate::host::{cpu, linux};
 use crate::job::{self, KnownBackend};
 use crate::plan::Plan;
@@ -34,12 +34,12 @@ pub fn prepare(path: &Path, options: &Options) -> Result<Sweep, Failure> {
     let mut machine = schedule::survey(needs_survey.then_some(SurveyRequest { cublas, free_memory: false }));
     // A GPU that is required and absent is the machine's fault, and not the command's.
     let is_short = machine.gpus.len() < options.require_gpus;
-    choose_gpus(&mut machine, if is_short { &[] } else { &options.devices })?;
+    let members = choose_gpus(&mut machine, if is_short { &[] } else { &options.devices })?;
 
     let sweep = Sweep {
         keep_failures: options.keep_failures.clone(),
         save_outputs: options.save_outputs.clone(),
-        ..Sweep::new(plan, machine, registry)
+        ..Sweep::new(plan, machine, members, registry)
     };
     let lacks = [(cuda || cublas, Platform::Cuda, "GPU"), (cublas, Platform::Cublas, "cuBLAS")];
     let lack =
@@ -51,17 +51,24 @@ pub fn prepare(path: &Path, options: &Options) -> Result<Sweep, Failure> {
 }
 
 pub fn known_backends(registry: &Registry) -> Vec<KnownBackend> {
-    registry.all().map(|backend| KnownBackend::new(backend.name(), backend.has_tiles(), backend.parameters())).collect()
+    let known = |backend: &dyn Backend| {
+        let mut known = KnownBackend::new(backend.name(), backend.has_tiles(), backend.parameters());
+        known.takes_numbers = backend.takes_numbers();
+        known
+    };
+    registry.all().map(known).collect()
 }
 
-fn choose_gpus(machine: &mut Machine, wanted: &[usize]) -> Result<(), Failure> {
+/// Gives the workers of a split product: a GPU that is named twice has two.
+fn choose_gpus(machine: &mut Machine, wanted: &[usize]) -> Result<Vec<Device>, Failure> {
     if let Some(absent) = wanted.iter().find(|&&index| index >= machine.gpus.len()) {
         let found = count(machine.gpus.len(), "GPU");
         return Err(Failure::bad_input(format!(
             "--devices names GPU {absent}, but this machine has {found}. See `runner devices`"
         )));
     }
+    let members = wanted.iter().map(|&index| machine.gpus[index].clone()).collect();
     let mut indices = 0..;
     machine.gpus.retain(|_| indices.next().is_some_and(|index| wanted.is_empty() || wanted.contains(&index)));
-    Ok(())
+    Ok(if wanted.is_empty() { machine.gpus.clone() } else { members })
 }

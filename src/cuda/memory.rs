@@ -1,11 +1,14 @@
 //! Device memory, plain and guarded, and pinned host memory.
 
-use std::ptr::{null_mut, slice_from_raw_parts_mut};
+use std::ops::{Deref, DerefMut};
+use std::ptr::null_mut;
+use std::slice;
 
 use cudarc::driver::sys;
 
-use super::Address;
 use super::devices::DRIVER;
+use super::{Address, Context};
+use crate::gemm::Storage;
 use crate::outcome::Trouble;
 
 pub struct Buffer {
@@ -43,7 +46,13 @@ pub struct Guarded {
 }
 
 impl Guarded {
-    pub fn new(len: usize, element_width: usize) -> Result<Self, Trouble> {
+    /// Queues poison for the matrix and its slack.
+    pub fn poisoned(context: &Context, storage: &Storage) -> Result<Self, Trouble> {
+        let matrix = Self::new(storage.bytes().length(), storage.format.width())?;
+        context.poison(matrix.mapped, storage.format).map(|()| matrix)
+    }
+
+    fn new(len: usize, element_width: usize) -> Result<Self, Trouble> {
         let location = sys::CUmemLocation { type_: sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE, id: 0 };
         let properties = sys::CUmemAllocationProp {
             type_: sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED,
@@ -97,13 +106,41 @@ impl Drop for Guarded {
     }
 }
 
-/// Zeroed host memory that the device can reach directly, at the same address. It is never freed.
-pub fn pinned(len: usize) -> Result<&'static mut [u8], Trouble> {
-    let mut memory = null_mut();
-    // SAFETY: the driver gives `len` bytes, which are initialised before the slice is made.
-    unsafe {
-        call!(DRIVER, cuMemHostAlloc(&mut memory, len, sys::CU_MEMHOSTALLOC_DEVICEMAP))?;
-        memory.cast::<u8>().write_bytes(0, len);
-        Ok(&mut *slice_from_raw_parts_mut(memory.cast(), len))
+/// Zeroed host memory that the device can reach directly, at the same address.
+pub struct Pinned(*mut u8, usize);
+
+impl Pinned {
+    pub fn new(len: usize) -> Result<Self, Trouble> {
+        let mut memory = null_mut();
+        // SAFETY: the driver gives `len` bytes.
+        unsafe {
+            call!(DRIVER, cuMemHostAlloc(&mut memory, len, sys::CU_MEMHOSTALLOC_DEVICEMAP))?;
+            memory.cast::<u8>().write_bytes(0, len);
+        }
+        Ok(Self(memory.cast(), len))
+    }
+}
+
+impl Deref for Pinned {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        // SAFETY: the bytes are ours, and initialised.
+        unsafe { slice::from_raw_parts(self.0, self.1) }
+    }
+}
+
+impl DerefMut for Pinned {
+    fn deref_mut(&mut self) -> &mut [u8] {
+        // SAFETY: as above.
+        unsafe { slice::from_raw_parts_mut(self.0, self.1) }
+    }
+}
+
+impl Drop for Pinned {
+    fn drop(&mut self) {
+        super::stream::wait_for_device().ok();
+        // SAFETY: the memory is ours, and no copy that uses it is left.
+        unsafe { call!(DRIVER, cuMemFreeHost(self.0.cast())) }.ok();
     }
 }

@@ -21,27 +21,31 @@ mod module;
 mod nvcc;
 mod nvml;
 mod nvrtc;
+mod probe;
 mod signature;
 mod sources;
 mod stopwatch;
 mod stream;
 mod tensor_map;
+mod transfer;
 
 pub use build::{Binary, Build, Target, Unit};
 pub use cache::Cache;
 pub use chain::Chain;
 pub use compile::compile;
 pub use devices::{Survey, SurveyRequest, survey};
-pub use gpu_matrices::GpuMatrices;
+pub use gpu_matrices::{Copies, GpuMatrices, HEADROOM};
 pub use launcher::Launcher;
-pub use memory::Buffer;
+pub use memory::{Buffer, Guarded};
 pub use module::{Function, Launch, Module};
 pub use nvml::Monitor;
+pub use probe::{MemoryProbe, probe_memory};
 pub use signature::{Parameter, Type};
 pub use sources::text as embedded;
 pub use stopwatch::Stopwatch;
 pub use stream::{Context, support_build};
 pub use tensor_map::TensorMap;
+pub use transfer::{Lane, Lines};
 
 /// An address in device memory.
 pub type Address = u64;

@@ -7,6 +7,7 @@ use nvml_wrapper::Nvml;
 use nvml_wrapper::bitmasks::device::ThrottleReasons as Reasons;
 use nvml_wrapper::enum_wrappers::device::Clock;
 
+use crate::gemm::Bytes;
 use crate::outcome::Telemetry;
 
 /// A reading pauses the bursts, so there are few.
@@ -39,6 +40,10 @@ impl Monitor {
         // Only development packages have the name without a version.
         let nvml = self.nvml.get_or_init(|| Nvml::builder().lib_path("libnvidia-ml.so.1".as_ref()).init().ok());
         nvml.as_ref()?.device_by_uuid(uuid).ok()
+    }
+
+    pub fn used_memory(&self) -> Option<Bytes> {
+        Some(Bytes(self.device()?.memory_info().ok()?.used.into()))
     }
 
     /// Before a point is timed. Also loads NVML, which takes a moment.

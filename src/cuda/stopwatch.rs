@@ -9,7 +9,7 @@ use bytemuck::bytes_of;
 use cudarc::driver::sys;
 
 use super::devices::DRIVER;
-use super::memory::{self, Buffer};
+use super::memory::{Buffer, Pinned};
 use super::{Context, Function, Launch};
 use crate::gemm::{Cache, Format};
 use crate::outcome::Trouble;
@@ -29,8 +29,9 @@ impl<'a> Stopwatch<'a> {
     pub fn new(context: &'a Context) -> Result<Self, Trouble> {
         let ballast = Buffer::new((context.gpu.l2 * 2).length().max(1 << 20))?;
         context.poison((ballast.address, ballast.len), Format::I32)?;
+        let word = Box::leak(Box::new(Pinned::new(size_of::<u32>())?));
         // SAFETY: the memory is aligned, zeroed, never freed, and not reached by any other way on the host.
-        let opened = unsafe { AtomicU32::from_ptr(memory::pinned(size_of::<u32>())?.as_mut_ptr().cast()) };
+        let opened = unsafe { AtomicU32::from_ptr(word.as_mut_ptr().cast()) };
         Ok(Self { context, events: Vec::new(), gate: context.support.function("gate")?, opened, ballast })
     }
 
@@ -55,36 +56,54 @@ impl<'a> Stopwatch<'a> {
         prepare: impl Fn() -> Result<(), Trouble>,
         enqueue: impl Fn() -> Result<(), Trouble>,
     ) -> Result<Vec<f64>, Trouble> {
-        while self.events.len() < count {
-            let mut pair = [null_mut(); 2];
-            // SAFETY: the pointer is to a live handle.
-            pair.iter_mut().try_for_each(|event| unsafe { call!(DRIVER, cuEventCreate(event, 0)) })?;
-            self.events.push(pair);
-        }
-        let (context, events) = (self.context, &self.events[..count]);
-        // SAFETY: the event and the stream last as long as the process.
-        let record = |event| unsafe { call!(DRIVER, cuEventRecord(event, context.stream.0)) };
+        self.reserve(count)?;
+        let context = self.context;
         let ticket = self.opened.load(Ordering::Relaxed).wrapping_add(1);
         self.gate.launch(
             &context.stream,
             Launch::linear(1, 1),
             &[bytes_of(&self.opened.as_ptr().addr()), bytes_of(&ticket)],
         )?;
-        let queued = events.iter().try_for_each(|&[start, stop]| {
-            prepare()?;
-            self.flush(cache)?;
-            record(start)?;
-            enqueue()?;
-            record(stop)
-        });
+        let queued = (0..count).try_for_each(|lap| prepare().and_then(|()| self.start_lap(lap, cache, &enqueue)));
         self.opened.store(ticket, Ordering::Release);
         context.wait().and(queued)?;
-        let elapsed = |&[start, stop]: &[sys::CUevent; 2]| {
-            let mut ms = 0.0;
-            // SAFETY: both events have completed. The unversioned symbol is the one that every driver has.
-            unsafe { call!(DRIVER, cuEventElapsedTime_v2 as "cuEventElapsedTime" (&mut ms, start, stop)) }
-                .map(|()| f64::from(ms))
-        };
-        events.iter().map(elapsed).collect()
+        (0..count).map(|lap| self.read_lap(lap)).collect()
+    }
+
+    fn reserve(&mut self, laps: usize) -> Result<(), Trouble> {
+        while self.events.len() < laps {
+            let mut pair = [null_mut(); 2];
+            // SAFETY: the pointer is to a live handle.
+            pair.iter_mut().try_for_each(|event| unsafe { call!(DRIVER, cuEventCreate(event, 0)) })?;
+            self.events.push(pair);
+        }
+        Ok(())
+    }
+
+    /// Queues one call between the events of `lap`, and does not wait for it.
+    pub fn start_lap(
+        &mut self,
+        lap: usize,
+        cache: Cache,
+        enqueue: impl Fn() -> Result<(), Trouble>,
+    ) -> Result<(), Trouble> {
+        self.reserve(lap + 1)?;
+        // SAFETY: the event and the stream last as long as the process.
+        let record = |event| unsafe { call!(DRIVER, cuEventRecord(event, self.context.stream.0)) };
+        self.flush(cache)?;
+        record(self.events[lap][0])?;
+        enqueue()?;
+        record(self.events[lap][1])
+    }
+
+    /// Waits for a lap to end, and gives its milliseconds.
+    pub fn read_lap(&self, lap: usize) -> Result<f64, Trouble> {
+        let ([start, stop], mut ms) = (self.events[lap], 0.0);
+        // SAFETY: both events have been recorded. The unversioned symbol is the one that every driver has.
+        unsafe {
+            call!(DRIVER, cuEventSynchronize(stop))?;
+            call!(DRIVER, cuEventElapsedTime_v2 as "cuEventElapsedTime" (&mut ms, start, stop))?;
+        }
+        Ok(ms.into())
     }
 }

@@ -1,17 +1,16 @@
-//! A worker's hold on its GPU: the one stream, and copies and hashes in it.
+//! A worker's hold on its GPU: the stream that kernels run in, and fills and hashes in it.
 
 use std::cell::{OnceCell, RefCell};
 use std::ptr::null_mut;
 use std::rc::Rc;
-use std::time::{Duration, Instant};
 
 use bytemuck::bytes_of;
 use cudarc::driver::sys;
 
 use super::cublas::Cublas;
 use super::devices::{self, DRIVER};
-use super::memory::{self, Buffer};
-use super::{Address, Binary, Build, Function, Launch, Module};
+use super::memory::{Buffer, Pinned};
+use super::{Address, Binary, Build, Function, Lane, Launch, Module};
 use crate::device::{Found, Gpu, Libraries, Missing};
 use crate::gemm::{Bytes, Format, Storage};
 use crate::outcome::Trouble;
@@ -35,13 +34,15 @@ pub struct Stream(pub(super) sys::CUstream);
 /// It lasts as long as the process. Addresses given to its methods must lie in memory of the caller's.
 pub struct Context {
     pub stream: Stream,
+    /// For copies that run while the stream works.
+    pub(super) beside: Stream,
     pub(super) gpu: Gpu,
     /// Whether a launch may start before the one ahead of it has ended.
     pub(super) overlaps_launches: bool,
     pub(super) support: Rc<Module>,
     fingerprint: Function,
     sums: Buffer,
-    staging: RefCell<&'static mut [u8]>,
+    pub(super) staging: RefCell<Pinned>,
     cublas_library: Result<Found, Missing>,
     cublas: OnceCell<Cublas>,
 }
@@ -57,13 +58,17 @@ impl Context {
         let driver = libraries.driver.as_ref().map_err(|missing| Trouble::Error(missing.reason.clone()))?;
         DRIVER.load(&driver.path).map_err(Trouble::Error)?;
         devices::enter(0)?;
-        let mut stream = Stream(null_mut());
-        // SAFETY: the pointer is to a live handle.
-        unsafe { call!(DRIVER, cuStreamCreate(&mut stream.0, 0)) }?;
-        let staging = RefCell::new(memory::pinned(STAGING)?);
+        let (mut stream, mut beside) = (Stream(null_mut()), Stream(null_mut()));
+        // SAFETY: the pointers are to live handles.
+        unsafe {
+            call!(DRIVER, cuStreamCreate(&mut stream.0, 0))?;
+            call!(DRIVER, cuStreamCreate(&mut beside.0, sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32))?;
+        }
+        let staging = RefCell::new(Pinned::new(STAGING)?);
         let support = Module::load(&support()?)?;
         let context = Self {
             stream,
+            beside,
             gpu: gpu.clone(),
             overlaps_launches: gpu.capability >= 90,
             fingerprint: support.function("fingerprint")?,
@@ -132,62 +137,10 @@ impl Context {
         unsafe { call!(DRIVER, cuMemcpyDtoDAsync_v2(to, from, len, self.stream.0)) }
     }
 
-    /// Uploads what `fill` makes, piece by piece with each one's offset. Gives the time of the copies alone.
-    pub(super) fn upload(
-        &self,
-        (address, len): (Address, usize),
-        fill: impl Fn(usize, &mut [u8]),
-    ) -> Result<Duration, Trouble> {
-        let (mut staging, mut spent) = (self.staging.borrow_mut(), Duration::ZERO);
-        for offset in (0..len).step_by(STAGING) {
-            let piece = &mut staging[..STAGING.min(len - offset)];
-            fill(offset, piece);
-            let start = Instant::now();
-            // SAFETY: the range is the caller's, and the piece stays untouched until the wait is over.
-            unsafe {
-                call!(
-                    DRIVER,
-                    cuMemcpyHtoDAsync_v2(address + offset as u64, piece.as_ptr().cast(), piece.len(), self.stream.0)
-                )
-            }?;
-            self.wait()?;
-            spent += start.elapsed();
-        }
-        Ok(spent)
-    }
-
-    /// The counterpart of [`Context::upload`].
-    pub(super) fn download(
-        &self,
-        (address, len): (Address, usize),
-        mut visit: impl FnMut(usize, &[u8]),
-    ) -> Result<Duration, Trouble> {
-        let (mut staging, mut spent) = (self.staging.borrow_mut(), Duration::ZERO);
-        for offset in (0..len).step_by(STAGING) {
-            let piece = &mut staging[..STAGING.min(len - offset)];
-            let start = Instant::now();
-            // SAFETY: as in `upload`.
-            unsafe {
-                call!(
-                    DRIVER,
-                    cuMemcpyDtoHAsync_v2(
-                        piece.as_mut_ptr().cast(),
-                        address + offset as u64,
-                        piece.len(),
-                        self.stream.0
-                    )
-                )
-            }?;
-            self.wait()?;
-            spent += start.elapsed();
-            visit(offset, piece);
-        }
-        Ok(spent)
-    }
-
     pub fn read_word(&self, address: Address) -> Result<u32, Trouble> {
         let mut word = 0;
-        self.download((address, size_of::<u32>()), |_, bytes| word = bytemuck::pod_read_unaligned(bytes)).map(|_| word)
+        self.download(Lane::InOrder, (address, size_of::<u32>()), |_, bytes| word = bytemuck::pod_read_unaligned(bytes))
+            .map(|_| word)
     }
 
     /// Queues a pass that reads a range of whole 16-byte words.
@@ -205,7 +158,7 @@ impl Context {
         // Any fixed start will do.
         self.poison(sums, Format::I32)?;
         self.sweep(range)?;
-        self.download(sums, |_, bytes| hash = bytemuck::pod_read_unaligned(bytes))?;
+        self.download(Lane::InOrder, sums, |_, bytes| hash = bytemuck::pod_read_unaligned(bytes))?;
         Ok(hash)
     }
 }

@@ -123,18 +123,25 @@ impl Problem {
     /// Fills `bytes` with an operand as it is stored. A generated element depends on the seed and its
     /// place alone, so layouts, transposes, padding and threads do not change the matrix.
     pub fn generate(&self, operand: Operand, bytes: &mut [u8]) {
+        self.generate_from(operand, 0, bytes);
+    }
+
+    /// Likewise for a piece that begins with element `first`.
+    pub fn generate_from(&self, operand: Operand, first: usize, bytes: &mut [u8]) {
         let storage = self.storage(operand);
         let (format, distribution) = (storage.format, self.inputs.of(operand));
         let root = Key::new(self.seed).at(operand as usize);
         match distribution {
             Distribution::File(matrix) => match [self.transpose.a, self.transpose.b, Op::N][operand as usize] {
-                Op::N => storage.fill(0, bytes, |place| matrix.get(place)),
+                Op::N => storage.fill(first, bytes, |place| matrix.get(place)),
                 // Memory holds A as it is, and `fill` takes op(A).
-                _ => storage.fill(0, bytes, |p| storage.as_stored(matrix.get(Place { row: p.col, col: p.row, ..p }))),
+                _ => {
+                    storage.fill(first, bytes, |p| storage.as_stored(matrix.get(Place { row: p.col, col: p.row, ..p })))
+                }
             },
-            Distribution::Ones => storage.fill(0, bytes, |_| Value::ONE),
-            Distribution::Identity => storage.fill(0, bytes, |p| f64::from(p.row == p.col).into()),
-            _ => storage.fill(0, bytes, |Place { batch, row, col }| {
+            Distribution::Ones => storage.fill(first, bytes, |_| Value::ONE),
+            Distribution::Identity => storage.fill(first, bytes, |p| f64::from(p.row == p.col).into()),
+            _ => storage.fill(first, bytes, |Place { batch, row, col }| {
                 let key = root.at(batch).at(row).at(col);
                 let imaginary = if format.is_complex() { distribution.draw(key.at(1), format) } else { 0.0 };
                 Value::new(distribution.draw(key, format), imaginary)

@@ -98,6 +98,8 @@ pub struct Problem {
     pub pad: usize,
     pub inputs: Inputs,
     pub seed: u64,
+    /// Whether C overwrites A.
+    pub in_place: bool,
 }
 
 impl Problem {
@@ -115,6 +117,7 @@ impl Problem {
             pad: 0,
             inputs: Inputs::default_for(precision),
             seed: 1,
+            in_place: false,
         }
     }
 
@@ -173,8 +176,29 @@ impl Problem {
         Operand::ALL.iter().map(|&operand| self.storage(operand).bytes()).sum()
     }
 
-    /// Why the problem has no meaning in its precision, if so.
+    /// What of that is on the device at once.
+    pub fn resident_bytes(&self) -> Bytes {
+        self.bytes() - self.storage(Operand::A).bytes() * usize::from(self.in_place)
+    }
+
+    /// Why C cannot take A's place, if so.
+    fn misfit(&self) -> Option<String> {
+        let (Size { n, k, .. }, input) = (self.size, self.precision.input());
+        let reason = match () {
+            () if n != k => format!("C has {n} columns and A {k}"),
+            () if self.transpose.a != Op::N => "A is transposed".into(),
+            () if self.output != input => format!("C is {} and A {input}", self.output),
+            () if self.reads_c() => "beta is not 0, and there is no old C".into(),
+            () => return None,
+        };
+        Some(format!("C cannot take the place of A: {reason}"))
+    }
+
+    /// Why the problem has no meaning, if so.
     pub fn objection(&self) -> Option<String> {
+        if let Some(misfit) = self.in_place.then(|| self.misfit()).flatten() {
+            return Some(misfit);
+        }
         let accumulator = self.precision.accumulator();
         for (name, x) in [("alpha", self.alpha), ("beta", self.beta)] {
             let held = accumulator.round(x.into()).re;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::number;
+use super::{Bytes, number};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
@@ -15,6 +15,10 @@ pub struct Settings {
     /// For each launch. Without one it grows with the work.
     pub timeout: Option<Duration>,
     pub placement: Placement,
+    /// All that a point may take on a GPU.
+    pub memory_limit: Option<Bytes>,
+    /// Whether a product that does not fit goes through the GPU in panels.
+    pub streamed: bool,
 }
 
 /// Which GPUs run a point.
@@ -24,6 +28,8 @@ pub enum Placement {
     #[default]
     Any,
     Each,
+    /// All together, each with a share of C.
+    Split,
 }
 
 impl fmt::Display for Placement {

@@ -51,6 +51,12 @@ impl Run {
         let (row, col) = if self.by_rows { (self.line, self.start + i) } else { (self.start + i, self.line) };
         Place { batch: self.batch, row, col }
     }
+
+    /// The same elements in a larger matrix, in which theirs begins at `corner`.
+    pub fn moved(&self, corner: Place) -> Self {
+        let (line, start) = if self.by_rows { (corner.row, corner.col) } else { (corner.col, corner.row) };
+        Self { batch: self.batch + corner.batch, line: self.line + line, start: self.start + start, ..*self }
+    }
 }
 
 impl Storage {
@@ -136,7 +142,7 @@ impl Storage {
 
     /// Fills `bytes`, which begin with element `first`, in parallel. Padding gets poison.
     pub fn fill(&self, first: usize, bytes: &mut [u8], element: impl Fn(Place) -> Value + Sync) {
-        bytes.par_chunks_mut(Self::BLOCK * self.format.width()).enumerate().for_each(|(i, block)| {
+        let fill_block = |(i, block): (usize, &mut [u8])| {
             for (run, range) in self.runs(first + i * Self::BLOCK, block.len()) {
                 if run.is_padding {
                     self.format.fill_poison(&mut block[range]);
@@ -144,7 +150,13 @@ impl Storage {
                     self.format.encode(&mut block[range], |i| self.as_stored(element(run.place(i))));
                 }
             }
-        });
+        };
+        let block = Self::BLOCK * self.format.width();
+        if bytes.len() <= block {
+            fill_block((0, bytes))
+        } else {
+            bytes.par_chunks_mut(block).enumerate().for_each(fill_block)
+        }
     }
 }
 

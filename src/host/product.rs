@@ -3,9 +3,10 @@
 
 use std::ops::Range;
 
-use ndarray::parallel::prelude::*;
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, ArrayViewMut3, Axis, LinalgScalar, ShapeBuilder};
 use num_complex::{Complex32, Complex64};
+
+use rayon::prelude::*;
 
 use crate::gemm::{Layout, Operand, Place, Problem, Storage, Value};
 
@@ -39,33 +40,78 @@ scalar!(Complex32, |z: Value| Complex32::new(z.re as f32, z.im as f32), |z: Comp
 ));
 scalar!(Complex64, Value::from, Value::from);
 
+/// Where a side's elements come from.
+#[derive(Clone, Copy)]
+pub enum Source<'a> {
+    Stored(&'a [u8]),
+    /// They are made whenever they are read.
+    Generated(&'a Problem, Operand),
+}
+
 /// One side of a product, as vectors of k terms: the rows of op(A), or the columns of op(B).
 #[derive(Clone, Copy)]
 pub struct Factor<'a> {
     /// Its rows are the vectors.
     pub storage: Storage,
-    pub bytes: &'a [u8],
-    /// If given, only these vectors take part.
-    pub picks: Option<&'a [usize]>,
+    pub source: Source<'a>,
 }
 
 impl<'a> Factor<'a> {
     /// The two sides of `problem`: first the one that has a vector for each line of C.
     pub fn pair(problem: &Problem, a: &'a [u8], b: &'a [u8]) -> [Self; 2] {
+        Self::from_sources(problem, [a, b].map(Source::Stored))
+    }
+
+    /// Likewise, with no matrix held.
+    pub fn generated(problem: &'a Problem) -> [Self; 2] {
+        Self::from_sources(problem, [Operand::A, Operand::B].map(|operand| Source::Generated(problem, operand)))
+    }
+
+    fn from_sources(problem: &Problem, sources: [Source<'a>; 2]) -> [Self; 2] {
         let (by_rows, [left, right]) = problem.restated(Layout::Row);
-        let (bytes, side) = ([a, b], |operand| by_rows.storage(operand));
+        let side = |operand| by_rows.storage(operand);
         [
-            Self { storage: side(Operand::A), bytes: bytes[left as usize], picks: None },
-            Self { storage: side(Operand::B).transposed(), bytes: bytes[right as usize], picks: None },
+            Self { storage: side(Operand::A), source: sources[left as usize] },
+            Self { storage: side(Operand::B).transposed(), source: sources[right as usize] },
         ]
     }
 
     pub fn vectors(&self) -> usize {
-        self.picks.map_or(self.storage.rows, <[usize]>::len)
+        self.storage.rows
+    }
+
+    /// Its memory. A generated side has none.
+    pub fn stored(&self) -> &'a [u8] {
+        if let Source::Stored(bytes) = self.source { bytes } else { &[] }
     }
 
     pub fn terms(&self) -> usize {
         self.storage.cols
+    }
+
+    /// The bytes of `count` neighbours from `place` on. Generated ones are made in `made`.
+    fn bytes<'b>(&'b self, place: Place, count: usize, made: &'b mut Vec<u8>) -> &'b [u8] {
+        let (first, width) = (self.storage.index(place), self.storage.format.width());
+        match self.source {
+            Source::Stored(bytes) => &bytes[first * width..][..count * width],
+            Source::Generated(problem, operand) => {
+                made.resize(count * width, 0);
+                problem.generate_from(operand, first, made);
+                made
+            }
+        }
+    }
+
+    /// These vectors alone, side by side, for a caller that reads them many times.
+    pub fn gather(&self, picks: &[usize]) -> (Storage, Vec<u8>) {
+        let storage = Storage { rows: picks.len(), pad: 0, by_rows: true, ..self.storage };
+        let (width, mut bytes) = (storage.format.width(), vec![0; storage.bytes().length()]);
+        bytes.par_chunks_mut(width).enumerate().for_each_init(Vec::new, |made, (i, element)| {
+            let (vector, col) = (i / storage.cols, i % storage.cols);
+            let place = Place { batch: vector / picks.len(), row: picks[vector % picks.len()], col };
+            element.copy_from_slice(self.bytes(place, 1, made));
+        });
+        (storage, bytes)
     }
 
     /// A converted copy of some terms of some vectors, in the order in which memory has them.
@@ -77,23 +123,20 @@ impl<'a> Factor<'a> {
         convert: impl Fn(Value) -> T,
     ) -> Array2<T> {
         let storage = self.storage;
-        let row = |i: usize| self.picks.map_or(vectors.start + i, |picks| picks[vectors.start + i]);
-        let read = |place: Place, into: &mut [T]| {
-            let bytes =
-                &self.bytes[storage.index(place) * storage.format.width()..][..into.len() * storage.format.width()];
+
+        let mut made = Vec::new();
+        let mut read = |place: Place, into: &mut [T]| {
+            let bytes = self.bytes(place, into.len(), &mut made);
             storage.format.decode(bytes, |i, value| into[i] = convert(storage.as_stored(value)));
         };
         let mut values = vec![T::zero(); vectors.len() * terms.len()];
         if storage.by_rows {
             for (i, line) in values.chunks_mut(terms.len()).enumerate() {
-                read(Place { batch, row: row(i), col: terms.start }, line);
+                read(Place { batch, row: vectors.start + i, col: terms.start }, line);
             }
         } else {
-            let neighbours = if self.picks.is_some() { 1 } else { vectors.len() };
             for (col, line) in terms.clone().zip(values.chunks_mut(vectors.len())) {
-                for (i, part) in line.chunks_mut(neighbours).enumerate() {
-                    read(Place { batch, row: row(i), col }, part);
-                }
+                read(Place { batch, row: vectors.start, col }, line);
             }
         }
         let shape = (vectors.len(), terms.len()).set_f(!storage.by_rows);

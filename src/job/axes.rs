@@ -191,12 +191,13 @@ pub struct Axes {
     pub pads: Numbers,
     pub inputs: Axis<InputChoice>,
     pub seeds: Numbers,
+    pub in_places: Axis<bool>,
     pub backends: Vec<BackendAxes>,
 }
 
 impl Axes {
     /// The length of each axis as written. Their product is the number of points, repeats included.
-    pub(super) fn lengths(&self) -> [(&'static str, u128); 12] {
+    pub(super) fn lengths(&self) -> [(&'static str, u128); 13] {
         [
             ("sizes", self.sizes.count()),
             ("precisions", self.precisions.len() as u128),
@@ -209,6 +210,7 @@ impl Axes {
             ("pads", self.pads.count()),
             ("inputs", self.inputs.len() as u128),
             ("seeds", self.seeds.count()),
+            ("values of in_place", self.in_places.len() as u128),
             ("backend variants", self.backends.iter().map(BackendAxes::count).fold(0, u128::saturating_add)),
         ]
     }

@@ -52,6 +52,12 @@ fn params(node: &Node, backend: &KnownBackend) -> Result<Vec<(String, Axis<Strin
         _ if names.is_empty() => Err(format!("{} has no parameters. Remove `params`", backend.name)),
         _ => Err(unknown(&format!("{} parameter", backend.name), name, names.iter().copied(), &names)),
     })?;
+    for Field { name, value, .. } in fields.iter().filter(|_| backend.takes_numbers) {
+        value.axis(|text| match param_values(text)?.iter().all(|value| value.parse::<usize>().is_ok()) {
+            true => Ok(()),
+            false => Err(format!("{name} is {}. Write a whole number", quoted(text))),
+        })?;
+    }
     param_axes(fields)
 }
 

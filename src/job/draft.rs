@@ -33,6 +33,7 @@ pub struct Draft<'a> {
     pads: Numbers,
     inputs: Axis<InputChoice>,
     seeds: Numbers,
+    in_places: Axis<bool>,
     backends: Option<Axis<BackendAxes>>,
     tiles: Option<Axis<Shapes>>,
     baseline: &'a str,
@@ -58,6 +59,7 @@ impl<'a> Draft<'a> {
             pads: Numbers::one(plain.pad as u64),
             inputs: [InputChoice::default()].into(),
             seeds: Numbers::one(plain.seed),
+            in_places: [plain.in_place].into(),
             backends: None,
             tiles: None,
             baseline: DEFAULT_BASELINE,
@@ -130,6 +132,11 @@ impl<'a> Draft<'a> {
             "placement" => {
                 self.settings.placement = value.parse(|text| words::choose(name, text, words::PLACEMENTS))?
             }
+            "in_place" => self.in_places = value.axis(|text| words::choose("truth value", text, words::TRUTHS))?,
+            "streamed" => {
+                self.settings.streamed = value.parse(|text| words::choose("truth value", text, words::TRUTHS))?
+            }
+            "memory_limit" => self.settings.memory_limit = Some(value.parse(settings::memory_limit)?),
             // `name` and the file's own keys are the caller's.
             _ => {}
         }
@@ -180,6 +187,7 @@ impl<'a> Draft<'a> {
                 pads,
                 inputs,
                 seeds,
+                in_places: draft.in_places,
                 backends,
             },
         })

@@ -38,7 +38,7 @@ pub fn read(node: &Node, folder: &Path, known: &mut Vec<KnownBackend>) -> Result
                 .fault(format!("neither the source nor the launch uses the parameter {unused}. Check its spelling")));
         }
         kernels.push(kernel);
-        known.push(KnownBackend { name: name.into(), has_tiles: false, parameters, params });
+        known.push(KnownBackend { name: name.into(), has_tiles: false, parameters, takes_numbers: false, params });
     }
     Ok(kernels)
 }

@@ -38,6 +38,9 @@ const SHARED: &[Key] = &[
     &["timing"],
     &["timeout"],
     &["placement"],
+    &["in_place"],
+    &["memory_limit"],
+    &["streamed"],
 ];
 
 pub const FILE: Table = Table {

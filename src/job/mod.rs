@@ -43,13 +43,15 @@ pub struct KnownBackend {
     pub name: String,
     pub has_tiles: bool,
     pub parameters: Vec<String>,
+    /// Whether they take only whole numbers.
+    pub takes_numbers: bool,
     /// The values that a job sweeps unless it gives its own.
     params: Vec<(String, axes::Axis<String>)>,
 }
 
 impl KnownBackend {
     pub fn new(name: &str, has_tiles: bool, parameters: Vec<String>) -> Self {
-        Self { name: name.into(), has_tiles, parameters, params: Vec::new() }
+        Self { name: name.into(), has_tiles, parameters, takes_numbers: false, params: Vec::new() }
     }
 }
 

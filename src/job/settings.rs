@@ -1,4 +1,4 @@
-//! `tolerance`, `timing` and `timeout`.
+//! `tolerance`, `timing`, `timeout` and `memory_limit`.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use humantime::format_duration;
 use super::error::{Fault, quoted};
 use super::node::{Node, find};
 use super::{keys, numbers, words};
-use crate::gemm::{Cache, Timing, Tolerance};
+use crate::gemm::{Bytes, Cache, Timing, Tolerance};
 
 const SAMPLE_LIMIT: usize = 1_000_000;
 
@@ -29,6 +29,27 @@ pub fn timeout(text: &str) -> Result<Duration, String> {
         Duration::ZERO => Err("no launch meets a timeout of 0. Give a longer one, such as 30s".to_owned()),
         timeout => Ok(timeout),
     }
+}
+
+pub fn memory_limit(text: &str) -> Result<Bytes, String> {
+    const UNITS: [(&str, f64); 9] = [
+        ("b", 1.0),
+        ("kb", 1e3),
+        ("mb", 1e6),
+        ("gb", 1e9),
+        ("tb", 1e12),
+        ("kib", 1024.0),
+        ("mib", 1048576.0),
+        ("gib", 1073741824.0),
+        ("tib", 1099511627776.0),
+    ];
+    let amount = text.trim_end_matches(char::is_alphabetic);
+    // A bare M or G is decimal to some and binary to others.
+    let unit = UNITS.iter().find(|(name, _)| name.eq_ignore_ascii_case(&text[amount.len()..]));
+    let bytes = amount.trim().parse::<f64>().ok().zip(unit).map(|(amount, (_, unit))| amount * unit);
+    bytes.filter(|bytes| (1.0..1e18).contains(bytes)).map(|bytes| Bytes(bytes as u128)).ok_or_else(|| {
+        format!("the limit {} is not an amount of memory. Write one like 461MiB, 2GiB or 500MB", quoted(text))
+    })
 }
 
 /// The keys of `timing` that the file states. The others depend on them, so they are settled last.

@@ -29,7 +29,8 @@ pub const LAYOUTS: Words<Layout> =
 
 pub const COVERAGES: Words<Coverage> = &[(Coverage::Auto, &["auto"]), (Coverage::Full, &["full"])];
 
-pub const PLACEMENTS: Words<Placement> = &[(Placement::Any, &["any"]), (Placement::Each, &["each"])];
+pub const PLACEMENTS: Words<Placement> =
+    &[(Placement::Any, &["any"]), (Placement::Each, &["each"]), (Placement::Split, &["split"])];
 
 /// Whether sums are kept in f16.
 pub const ACCUMULATORS: Words<bool> = &[(false, F32), (true, &["f16", "fp16", "float16", "half"])];

@@ -37,6 +37,7 @@ fn forms(axes: &Axes, shape: Shape) -> Vec<Problem> {
         }
     });
     vary(&mut forms, axes.seeds.values(), |problem, seed| problem.seed = seed);
+    vary(&mut forms, axes.in_places.iter(), |problem, &in_place| problem.in_place = in_place);
     for Problem { size, batch, inputs, transpose, .. } in &mut forms {
         let given = job::given([&inputs.a, &inputs.b, &inputs.c].map(Some), *transpose).unwrap_or_default();
         for (extent, given) in [&mut size.m, &mut size.n, &mut size.k, batch].into_iter().zip(given) {

@@ -36,7 +36,8 @@ pub fn point(job_name: &str, of_problem: &Problem, of_variant: &Variant) -> Stri
 }
 
 pub fn problem(problem: &Problem) -> String {
-    let &Problem { size, precision, output, layout, transpose, alpha, beta, batch, pad, ref inputs, seed } = problem;
+    let &Problem { size, precision, output, layout, transpose, alpha, beta, batch, pad, ref inputs, seed, in_place } =
+        problem;
     let (mut text, plain) = (Text::default(), Problem::new(size, precision));
     text.line("size", size);
     text.line("precision", precision);
@@ -52,6 +53,7 @@ pub fn problem(problem: &Problem) -> String {
         text.optional(key, (own != default).then(|| distribution(own)));
     }
     text.unless("seed", seed, plain.seed);
+    text.unless("in_place", in_place, plain.in_place);
     text.0
 }
 
@@ -79,7 +81,7 @@ pub fn variant(Variant { backend, tile, params }: &Variant) -> String {
 
 /// All of a job but its points.
 pub fn job(Job { name, settings, baseline, axes: _ }: &Job) -> String {
-    let &Settings { tolerance, coverage, timing, timeout, placement } = settings;
+    let &Settings { tolerance, coverage, timing, timeout, placement, memory_limit, streamed } = settings;
     let Timing { warmup, min_time, max_time, samples, cache } = timing;
     let (mut text, plain) = (Text::default(), Timing::default());
     text.line("job", name);
@@ -92,6 +94,8 @@ pub fn job(Job { name, settings, baseline, axes: _ }: &Job) -> String {
     text.optional("samples", samples);
     text.unless("cache", cache, plain.cache);
     text.unless("placement", placement, Placement::Any);
+    text.optional("memory_limit", memory_limit.map(|limit| limit.0));
+    text.unless("streamed", streamed, false);
     text.optional("timeout", timeout.map(|timeout| timeout.as_nanos()));
     text.0
 }

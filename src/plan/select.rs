@@ -26,6 +26,7 @@ const COLUMNS: &[(&str, Cell)] = &[
     ("output", |plan, point| plan.problems[point.problem].output.to_string()),
     ("input", |plan, point| plan.problems[point.problem].inputs.to_string()),
     ("seed", |plan, point| plan.problems[point.problem].seed.to_string()),
+    ("in_place", |plan, point| plan.problems[point.problem].in_place.to_string()),
     ("params", |plan, point| plan.variants[point.variant].params.to_string()),
     ("point_id", |plan, point| plan.point_id(point)),
 ];

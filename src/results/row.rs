@@ -9,7 +9,7 @@ use crate::backend::{Platform, Recipe};
 use crate::device::{Found, Missing};
 use crate::gemm::{Size, Variant};
 use crate::outcome::{Diagnosis, Norms, Status, Taken, Telemetry, Timer, Times};
-use crate::schedule::{Finished, Slot, Sweep};
+use crate::schedule::{Attempt, Finished, Slot, Sweep};
 
 /// Characters of a message. A spreadsheet's cell holds 32767.
 const LONGEST_MESSAGE: usize = 2000;
@@ -152,6 +152,8 @@ impl Row {
             input: problem.inputs.to_string().into(),
             seed: problem.seed,
             params: params.to_string().into(),
+            in_place: problem.in_place,
+            memory_limit: settings.memory_limit.and_then(|limit| limit.0.try_into().ok()),
             placement: settings.placement.to_string(),
             calls: plan.points[point].calls,
             baseline: job.baseline.clone().unwrap_or_default().into(),
@@ -183,9 +185,12 @@ impl Row {
             .to_string(),
             ..Self::asked(sweep, *slot)
         };
-        row.set_place(sweep, *slot, attempt.as_ref().map(|attempt| attempt.device));
+        row.set_place(sweep, *slot, attempt.as_ref());
         if let Some(Taken { kernel, tile }) = &outcome.taken {
-            (row.kernel, row.tile) = (kernel.into(), tile.map(|tile| tile.to_string()).unwrap_or_default());
+            // What follows the semicolon is about the panels, and holds for either path.
+            let rest = row.kernel.0.find(';').map_or("", |at| &row.kernel.0[at..]);
+            (row.kernel, row.tile) =
+                (format!("{kernel}{rest}").into(), tile.map(|tile| tile.to_string()).unwrap_or_default());
         }
         row.library = outcome.compiler.clone().unwrap_or(row.library);
         row.set_telemetry(&outcome.telemetry);
@@ -213,10 +218,11 @@ impl Row {
     }
 
     /// Where it ran, and as which kernel.
-    fn set_place(&mut self, sweep: &Sweep, slot: Slot, index: Option<usize>) {
+    fn set_place(&mut self, sweep: &Sweep, slot: Slot, attempt: Option<&Attempt>) {
+        let (index, recipe) = (attempt.map(|it| it.device), attempt.and_then(|it| it.recipe.as_ref()));
         let Some(device) = sweep.pools[slot.pool].get(index.or(slot.card).unwrap_or(0)) else { return };
         self.device = device.model.as_str().into();
-        let recipe = index.and_then(|_| sweep.assess(slot).ok());
+
         if let Some(gpu) = &device.gpu {
             let libraries = &sweep.machine.libraries;
             let version = |library: &Result<Found, Missing>| {
@@ -226,13 +232,14 @@ impl Row {
             self.driver = version(&libraries.driver);
             self.library = if is_cublas { version(&libraries.cublas) } else { String::new() };
             self.device_uuid = index.or(slot.card).map(|_| gpu.uuid.clone()).unwrap_or_default();
-            self.device_bytes =
-                recipe.as_ref().and_then(|recipe| recipe.memory(sweep.problem(slot.point)).0.try_into().ok());
+            self.device_bytes = recipe.and_then(|recipe| recipe.memory(sweep.problem(slot.point)).0.try_into().ok());
         }
         if let Some(recipe) = recipe {
             self.tile = recipe.tile.map(|tile| tile.to_string()).unwrap_or_default();
-            self.source_hash = Self::source_cell(&recipe);
-            self.kernel = recipe.kernel.into();
+            self.source_hash = Self::source_cell(recipe);
+            self.kernel = recipe.kernel.as_str().into();
+            self.panels =
+                recipe.all_panels.or(recipe.paneling.map(|paneling| paneling.count())).map(|count| count as u64);
         }
     }
 

@@ -1,29 +1,30 @@
-//! Speedups between the CPU and a GPU. The two cannot take turns, so it is the ratio of their rows, known only at the end.
+//! Speedups of points that cannot take turns with their baseline: between the CPU and a GPU, in panels, or under a
+//! memory limit. They are the ratio of two rows, known only at the end.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use super::{Real, Row};
 use crate::schedule::{Slot, Sweep};
 
-/// For each baseline. Of several GPUs, the first one's time is kept.
+/// The milliseconds of baselines, and whether each went in panels.
 #[derive(Default)]
-pub struct BaselineTimes(HashMap<usize, (Slot, f64)>);
+pub struct BaselineTimes(BTreeMap<Slot, (f64, bool)>);
 
 impl BaselineTimes {
     pub fn note(&mut self, sweep: &Sweep, slot: Slot, row: &Row) {
         if let Some(time) = row.time_ms.filter(|_| sweep.baselines[slot.point] == Some(slot.point)) {
-            let kept = self.0.entry(slot.point).or_insert((slot, time.0));
-            if slot < kept.0 {
-                *kept = (slot, time.0);
-            }
+            self.0.insert(slot, (time.0, row.panels.is_some()));
         }
     }
 
     pub fn fill_speedup(&self, sweep: &Sweep, slot: Slot, row: &mut Row) {
-        let baseline =
-            sweep.baselines[slot.point].filter(|&baseline| sweep.is_on_cpu(baseline) != sweep.is_on_cpu(slot.point));
-        if let Some(((_, baseline), time)) = baseline.and_then(|baseline| self.0.get(&baseline)).zip(row.time_ms) {
-            row.speedup = Real::of(baseline / time.0, 4);
-        }
+        let Some((point, time)) = sweep.baselines[slot.point].zip(row.time_ms) else { return };
+        let is_apart = row.speedup.is_none() && (row.panels.is_some() || row.memory_limit.is_some());
+        let baseline = match sweep.is_on_cpu(point) == sweep.is_on_cpu(slot.point) {
+            true => self.0.get(&Slot { point, ..slot }).filter(|(_, in_panels)| is_apart || *in_panels),
+            // Of several GPUs, the first.
+            false => sweep.slots_of(point).find_map(|slot| self.0.get(&slot)),
+        };
+        row.speedup = baseline.map_or(row.speedup, |(baseline, _)| Real::of(baseline / time.0, 4));
     }
 }

@@ -8,23 +8,27 @@ mod budget;
 mod child;
 mod compiler;
 mod deadlines;
+mod fit;
+mod post;
 mod references;
 mod supervisor;
 mod survey;
 mod sweep;
+mod team;
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
-use std::thread;
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, SystemTime};
 
 use parking_lot::{Mutex, RwLock};
 
-pub use survey::survey;
+pub use survey::{probe_memory, survey};
 pub use sweep::{Slot, Sweep};
 
+use crate::backend::Recipe;
 use crate::cuda::{Build, Target};
 use crate::gemm::Bytes;
 use crate::outcome::{Outcome, Trouble};
@@ -38,8 +42,8 @@ const PREPARERS: usize = 3;
 
 pub enum Event {
     Finished(Box<Finished>),
-    /// A GPU has stopped working.
-    Retired,
+    /// A GPU has stopped working. This is its UUID.
+    Retired(String),
     /// A thread of the runner panicked, so the sweep may never end.
     Broken,
 }
@@ -56,6 +60,7 @@ pub struct Attempt {
     pub device: usize,
     pub started_at: SystemTime,
     pub reference: Duration,
+    pub recipe: Option<Recipe>,
 }
 
 impl Finished {
@@ -86,26 +91,31 @@ pub fn start(sweep: Arc<Sweep>) -> Receiver<Event> {
     let (events, receiver) = sync_channel(256);
     spawn(events.clone(), move || {
         let (groups, builds) = sort_out(&sweep, &events);
+        let (split, groups) =
+            groups.into_iter().partition(|group: &Group| sweep.team.is_some_and(|team| !group.slots[team].is_empty()));
         let board = Board::new(groups, sweep.pools.iter().map(Vec::len));
         let budget = Budget::new(Bytes(sweep.machine.cpu.memory.0 / 2));
-        launch(
-            &Arc::new(Shared {
-                sweep,
-                board,
-                budget,
-                compiler: Compiler::default(),
-                cores: RwLock::new(()),
-                large_reference: Mutex::new(()),
-                events,
-            }),
-            builds,
-        );
+        let shared = Arc::new(Shared {
+            sweep,
+            board,
+            budget,
+            compiler: Compiler::default(),
+            cores: RwLock::new(()),
+            large_reference: Mutex::new(()),
+            events,
+        });
+        launch(&shared, builds).into_iter().for_each(|thread| drop(thread.join()));
+        team::serve(&shared, split);
     });
     receiver
 }
 
-fn spawn(events: SyncSender<Event>, work: impl FnOnce() + Send + 'static) {
-    thread::spawn(move || catch_unwind(AssertUnwindSafe(work)).map_err(|_| events.send(Event::Broken).is_ok()));
+fn spawn(events: SyncSender<Event>, work: impl FnOnce() + Send + 'static) -> JoinHandle<()> {
+    thread::spawn(move || {
+        if catch_unwind(AssertUnwindSafe(work)).is_err() {
+            events.send(Event::Broken).ok();
+        }
+    })
 }
 
 /// Reports the slots that cannot run. Groups the rest by reference, and lists their builds in order of need.
@@ -120,7 +130,7 @@ fn sort_out(sweep: &Sweep, events: &SyncSender<Event>) -> (Vec<Group>, VecDeque<
                 continue;
             }
         };
-        let key = (sweep.plan.points[slot.point].problem, sweep.settings(slot.point).coverage);
+        let key = (sweep.plan.points[slot.point].problem, sweep.scope(slot.point), Some(slot.pool) == sweep.team);
         let index = *indices.entry(key).or_insert_with(|| {
             groups.push(Group {
                 slots: vec![Vec::new(); sweep.pools.len()],
@@ -137,7 +147,8 @@ fn sort_out(sweep: &Sweep, events: &SyncSender<Event>) -> (Vec<Group>, VecDeque<
         for build in
             recipe.builds.into_iter().filter(|build| seen.insert((build.to_string(), build.source_hash(), slot.pool)))
         {
-            builds.extend(sweep.target(&sweep.pools[slot.pool][0]).map(|target| (build, target)));
+            let device = if Some(slot.pool) == sweep.team { &sweep.members[0] } else { &sweep.pools[slot.pool][0] };
+            builds.extend(sweep.target(device).map(|target| (build, target)));
         }
     }
     for slots in groups.iter_mut().flat_map(|group| &mut group.slots) {
@@ -146,10 +157,11 @@ fn sort_out(sweep: &Sweep, events: &SyncSender<Event>) -> (Vec<Group>, VecDeque<
     (groups, builds)
 }
 
-fn launch(shared: &Arc<Shared>, builds: VecDeque<(Build, Target)>) {
-    let run = |work: Box<dyn FnOnce(&Shared) + Send>| {
+fn launch(shared: &Arc<Shared>, builds: VecDeque<(Build, Target)>) -> Vec<JoinHandle<()>> {
+    let mut threads = Vec::new();
+    let mut run = |work: Box<dyn FnOnce(&Shared) + Send>| {
         let shared = shared.clone();
-        spawn(shared.events.clone(), move || work(&shared));
+        threads.push(spawn(shared.events.clone(), move || work(&shared)));
     };
     for (pool, devices) in shared.sweep.pools.iter().enumerate().filter(|&(pool, _)| shared.board.has_work(pool)) {
         (0..devices.len()).for_each(|index| run(Box::new(move |shared| Supervisor::new(shared, pool, index).serve())));
@@ -165,4 +177,5 @@ fn launch(shared: &Arc<Shared>, builds: VecDeque<(Build, Target)>) {
             }
         }));
     }
+    threads
 }

@@ -19,22 +19,28 @@ pub struct Reference {
 
 pub fn prepare_all(shared: &Shared) {
     while let Some(group) = shared.board.claim() {
-        let reference = compute(shared, &group).inspect_err(|trouble| {
-            group.slots.iter().flatten().for_each(|&slot| shared.report(Finished::untried(slot, trouble.clone())));
-        });
-        shared.board.post(group, reference.ok().map(Arc::new));
+        let reference = prepare_group(shared, &group);
+        shared.board.post(group, reference.map(Arc::new));
     }
+}
+
+/// Without a reference, the group's slots have had their rows.
+pub fn prepare_group(shared: &Shared, group: &Group) -> Option<Reference> {
+    let report = |trouble: &Trouble| {
+        group.slots.iter().flatten().for_each(|&slot| shared.report(Finished::untried(slot, trouble.clone())))
+    };
+    compute(shared, group).inspect_err(report).ok()
 }
 
 fn compute(shared: &Shared, group: &Group) -> Result<Reference, Trouble> {
     let point = group.slots.iter().flatten().next().expect("a group has a slot").point;
-    let (problem, coverage) = (shared.sweep.problem(point), shared.sweep.settings(point).coverage);
+    let (problem, scope) = (shared.sweep.problem(point), shared.sweep.scope(point));
     let lease = shared.budget.lease(group.memory + group.own_memory.iter().copied().sum());
     // Large ones go in turn: side by side, the first would be ready no sooner than the last.
     let _turn = (problem.flops() > 1e9).then(|| shared.large_reference.lock());
     let _cores = shared.cores.read();
-    let (size, start) = (prepared_size(problem, coverage), Instant::now());
-    let (memory, verdict) = SharedMemory::new(size, |block| prepare(problem, coverage, block))
+    let (size, start) = (prepared_size(problem, scope), Instant::now());
+    let (memory, verdict) = SharedMemory::new(size, |block| prepare(problem, scope, block))
         .map_err(|error| Trouble::Skip(format!("the inputs and the reference need {size} of host memory: {error}")))?;
     let took = start.elapsed();
     tracing::debug!("reference for {} {} in {took:.1?}", problem.precision, problem.size);

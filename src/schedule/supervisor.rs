@@ -1,17 +1,14 @@
-//! Feeds one device's worker, one point at a time, and replaces it when it crashes or hangs.
+//! Takes one device's work from the board, a point at a time.
 
-use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::board::Task;
-use super::child::Child;
-use super::deadlines::{STARTUP, await_result, crashed, default_timeout, housekeeping};
-use super::{Attempt, Event, Finished, Shared, Slot};
-use crate::cuda::{Binary, Build, support_build};
-use crate::device::Device;
-
+use super::post::{Answer, Post};
+use super::{Attempt, Finished, Shared, Slot, Sweep};
+use crate::backend::Recipe;
+use crate::gemm::Bytes;
 use crate::outcome::{Outcome, Status, Trouble};
-use crate::worker::protocol::{Entrant, Opening, Order, Role, Setup, Side};
+use crate::worker::protocol::Side;
 
 /// A point that seems slower than in the older results is measured up to so many times.
 const MOST_MEASUREMENTS: usize = 3;
@@ -19,34 +16,33 @@ const MOST_MEASUREMENTS: usize = 3;
 /// Before each further one, so that a hot card can cool and a passing load can pass.
 const REST: Duration = Duration::from_millis(500);
 
-struct Worker {
-    child: Child,
-    /// Whether it has been told the current task's problem.
-    is_open: bool,
+/// Calls `measure` again while the slot seems slower than in the older results. The last measurement counts.
+pub fn confirmed(sweep: &Sweep, slot: Slot, mut measure: impl FnMut() -> Answer) -> Answer {
+    let ((times, threshold), mut measurements) = (&sweep.earlier, 1);
+    loop {
+        let (mut outcome, trouble) = measure();
+        let is_suspect = outcome.times.zip(times.get(&slot)).is_some_and(|(new, old)| threshold.is_slower(&new, old));
+        if !is_suspect || measurements == MOST_MEASUREMENTS {
+            if measurements > 1 {
+                outcome.note(&format!("measured {measurements} times, since it seemed slower"));
+            }
+            return (outcome, trouble);
+        }
+        measurements += 1;
+        std::thread::sleep(REST);
+    }
 }
 
 pub struct Supervisor<'a> {
     shared: &'a Shared,
     pool: usize,
     index: usize,
-    device: &'a Device,
-    worker: Option<Worker>,
-    /// Why the device takes no more points.
-    retired: Option<String>,
-    has_seen_others: bool,
+    post: Post<'a>,
 }
 
 impl<'a> Supervisor<'a> {
     pub fn new(shared: &'a Shared, pool: usize, index: usize) -> Self {
-        Self {
-            shared,
-            pool,
-            index,
-            device: &shared.sweep.pools[pool][index],
-            worker: None,
-            retired: None,
-            has_seen_others: false,
-        }
+        Self { shared, pool, index, post: Post::new(shared, &shared.sweep.pools[pool][index]) }
     }
 
     pub fn serve(mut self) {
@@ -55,14 +51,16 @@ impl<'a> Supervisor<'a> {
         self.revive();
         while let Some(mut task) = board.take(self.pool, self.index) {
             self.work_through(&mut task);
-            self.worker = self.worker.take().and_then(|mut worker| {
-                let is_alive = !std::mem::take(&mut worker.is_open) || worker.child.send(&None::<Order>).is_ok();
-                is_alive.then_some(worker)
-            });
+            self.post.close_problem();
             board.give_back(self.pool, task);
         }
-        if let Some(worker) = self.worker {
-            worker.child.dismiss();
+        self.post.dismiss();
+    }
+
+    fn revive(&mut self) {
+        self.post.revive();
+        if self.post.retired.is_some() {
+            self.shared.board.retire(self.pool, self.index);
         }
     }
 
@@ -72,176 +70,60 @@ impl<'a> Supervisor<'a> {
         let done = task.slots.iter().filter_map(|slot| Some(Slot { point: sweep.baselines[slot.point]?, ..*slot }));
         task.passed.extend(done.filter(|slot| sweep.done.get(slot) == Some(&true)).map(|slot| slot.point));
         while let Some(&slot @ Slot { point, .. }) = task.slots.front() {
-            let started_at = SystemTime::now();
-            let (mut outcome, trouble) = self.measure(slot, task);
-            if self.retired.is_some() && board.has_taker(self.pool, task) {
+            let (started_at, mut recipe) = (SystemTime::now(), sweep.assess(slot));
+            let mut answer = self.measure(slot, &recipe, task);
+            if self.post.retired.is_some() && board.has_taker(self.pool, task) {
                 return;
             }
-            // Retired devices count here: a point that is lost with one is an error, not a skip.
-            let is_last_to_try = task.refused_by.len() + 1 == sweep.pools[self.pool].len();
-            if matches!(trouble, Some(Trouble::NoRoom { .. })) && !is_last_to_try {
-                task.refused_by.push(self.index);
-                return;
+            if let (Some(Trouble::NoRoom { needed, free }), Ok(tried)) = (&answer.1, &recipe) {
+                // Retired devices count here: a point that is lost with one is an error, not a skip.
+                if task.refused_by.len() + 1 < sweep.pools[self.pool].len() {
+                    task.refused_by.push(self.index);
+                    return;
+                }
+                // Smaller panels or a leaner kernel may do with what is free, less what the worker keeps back.
+                let usable: Bytes = *free - (*needed - tried.memory(sweep.problem(point)));
+                if let leaner @ Ok(_) = sweep.fit(point, self.post.device, Some(usable)) {
+                    (answer, recipe) = (self.measure(slot, &leaner, task), leaner);
+                }
             }
-            if let Some(trouble) = trouble {
-                outcome = outcome.with(trouble);
-            }
-            self.add_notes(slot, &mut outcome);
+            let outcome = self.post.conclude(answer, 0);
             if outcome.status == Status::Pass && sweep.baselines[point] == Some(point) {
                 task.passed.push(point);
             }
-            let attempt = Attempt { device: self.index, started_at, reference: task.reference.took };
+            let attempt =
+                Attempt { device: self.index, started_at, reference: task.reference.took, recipe: recipe.ok() };
             self.shared.report(Finished { slot, outcome, attempt: Some(attempt) });
             task.slots.pop_front();
         }
     }
 
-    /// Runs a slot, and again while it seems slower than in the older results. The last measurement counts.
-    fn measure(&mut self, slot: Slot, task: &mut Task) -> (Outcome, Option<Trouble>) {
-        let ((times, threshold), mut measurements) = (&self.shared.sweep.earlier, 1);
-        loop {
-            self.revive();
-            let (mut outcome, trouble) = self.run(slot, task).unwrap_or_else(|it| (Outcome::default(), Some(it)));
-            let is_suspect =
-                outcome.times.zip(times.get(&slot)).is_some_and(|(new, old)| threshold.is_slower(&new, old));
-            if !is_suspect || measurements == MOST_MEASUREMENTS {
-                if measurements > 1 {
-                    outcome.note(&format!("measured {measurements} times, since it seemed slower"));
-                }
-                return (outcome, trouble);
-            }
-            measurements += 1;
-            std::thread::sleep(REST);
+    fn measure(&mut self, slot: Slot, recipe: &Result<Recipe, Trouble>, task: &mut Task) -> Answer {
+        match recipe {
+            Ok(recipe) => confirmed(&self.shared.sweep, slot, || self.run(slot, recipe, task)),
+            Err(trouble) => (Outcome::default(), Some(trouble.clone())),
         }
     }
 
-    fn add_notes(&mut self, slot: Slot, outcome: &mut Outcome) {
-        if outcome.telemetry.other_processes > 0 {
-            outcome.note("another process was using this GPU, so the time may be off");
-            if !std::mem::replace(&mut self.has_seen_others, true) {
-                tracing::warn!("another process is using {}, so its times may be off. See nvidia-smi", self.name());
-            }
-        }
-        let Some(binary) = self.entrant(slot).ok().and_then(|entrant| entrant.binaries.into_iter().next()) else {
-            return;
-        };
-        outcome.compiler = Some(binary.compiler.clone());
-        if binary.spilled_bytes > 0 && outcome.status != Status::Skipped {
-            outcome.note(&format!("each thread spills {} bytes of registers to local memory", binary.spilled_bytes));
-        }
-    }
-
-    fn name(&self) -> String {
-        let uuid = self.device.gpu.as_ref().map(|gpu| format!(" ({})", gpu.uuid)).unwrap_or_default();
-        format!("{}{uuid}", self.device.model)
-    }
-
-    /// Starts a worker if there is none. That is also the check of a device after a crash or a kill.
-    fn revive(&mut self) {
-        // One that died while it had no point is nobody's crash.
-        self.worker.take_if(|worker| worker.child.has_ended());
-        if self.worker.is_some() || self.retired.is_some() {
-            return;
-        }
-        // The second try is for a driver that is still clearing up after the last worker.
-        let again = |_| {
-            std::thread::sleep(Duration::from_secs(1));
-            self.start()
-        };
-        match self.start().or_else(again) {
-            Ok(child) => {
-                tracing::debug!("a worker is ready on {}", self.device.model);
-                self.worker = Some(Worker { child, is_open: false });
-            }
-            Err(trouble) => {
-                let reason = format!("{} does not work and is retired: {trouble}", self.name());
-                tracing::error!("{reason}");
-                self.retired = Some(reason);
-                if self.device.gpu.is_some() {
-                    self.shared.events.send(Event::Retired).ok();
-                }
-                self.shared.board.retire(self.pool, self.index);
-            }
-        }
-    }
-
-    fn start(&self) -> Result<Child, Trouble> {
-        let machine = &self.shared.sweep.machine;
-        let setup = Setup {
-            device: self.device.clone(),
-            libraries: machine.libraries.clone(),
-            threads: machine.threads,
-            kernels: self.shared.sweep.plan.kernels.clone(),
-        };
-        let uuid = self.device.gpu.as_ref().map(|gpu| gpu.uuid.as_str());
-        let mut child = Child::spawn(&Role::Work(Box::new(setup)), uuid).map_err(crashed)?;
-        if uuid.is_some() {
-            // If this fails, the worker has already given up, and its answer says why.
-            child.send(&self.build(&support_build())?).ok();
-        }
-        child.receive::<Result<(), Trouble>>(STARTUP).map_err(crashed)?.map(|()| child)
-    }
-
-    fn build(&self, build: &Build) -> Result<Arc<Binary>, Trouble> {
-        let target = self.shared.sweep.target(self.device).ok_or_else(|| Trouble::Skip("no compiler".into()))?;
-        self.shared.compiler.get(build, &target, &self.shared.cores)
-    }
-
-    fn entrant(&self, slot @ Slot { point, .. }: Slot) -> Result<Entrant, Trouble> {
-        let recipe = self.shared.sweep.assess(slot)?;
-        let binaries: Vec<_> = recipe.builds.iter().map(|build| self.build(build)).collect::<Result<_, _>>()?;
-        self.shared.sweep.backend(point).vet(self.shared.sweep.request(point, self.device), &binaries)?;
-        Ok(Entrant { variant: self.shared.sweep.variant(point).clone(), binaries })
-    }
-
-    /// A worker that crashed, hung or met an error is dropped: CUDA does not recover within a process.
-    fn run(&mut self, slot @ Slot { point, .. }: Slot, task: &mut Task) -> Result<(Outcome, Option<Trouble>), Trouble> {
-        let sweep = &self.shared.sweep;
-        let (problem, settings) = (sweep.problem(point), *sweep.settings(point));
-        let baseline = sweep.baselines[point].filter(|baseline| task.passed.contains(baseline));
-        let stem = sweep.file_stem(slot);
-        let order = Order {
-            point: self.entrant(slot)?,
-            baseline: baseline.map(|point| self.entrant(Slot { point, ..slot })).transpose()?,
-            settings,
-            keep_in: sweep.keep_failures.as_ref().map(|folder| folder.join(&stem)),
-            save_as: sweep.save_outputs.as_ref().map(|folder| folder.join(stem + ".npy")),
-        };
-        let mut worker = self.worker.take().ok_or_else(|| Trouble::Error(self.retired.clone().unwrap_or_default()))?;
-        let cores = self.device.gpu.is_none().then(|| self.shared.cores.write());
-        tracing::debug!(
-            "starting {} {} {} on {}",
-            order.point.variant.backend,
-            problem.precision,
-            problem.size,
-            self.device.model
-        );
-        if !std::mem::replace(&mut worker.is_open, true) {
-            let opening = Opening {
-                problem: problem.clone(),
-                coverage: settings.coverage,
-                prepared: task.reference.memory.path(),
-            };
-            worker.child.send(&opening).map_err(crashed)?;
-        }
-        worker.child.send(&Some(order)).map_err(crashed)?;
-        let timeout = settings.timeout.unwrap_or_else(|| default_timeout(problem, self.device));
-        let mut side = Side::Point;
-        let result = await_result(&mut worker.child, timeout, housekeeping(problem), &mut side);
-        if let (Side::Baseline, Ok((_, Some(trouble))) | Err(trouble)) = (side, &result) {
+    fn run(&mut self, slot: Slot, recipe: &Recipe, task: &mut Task) -> Answer {
+        self.revive();
+        let (sweep, mut side) = (&self.shared.sweep, Side::Point);
+        let (problem, baseline) = (sweep.problem(slot.point), sweep.baselines[slot.point]);
+        // To take turns, the two must be on the device whole and together.
+        let turn = baseline.filter(|point| task.passed.contains(point)).and_then(|point| {
+            let other = sweep.assess(Slot { point, ..slot }).ok()?;
+            let fits = recipe.limit.is_none_or(|limit| recipe.memory(problem) + other.workspace <= limit);
+            self.post.entrant(point, &other).ok().filter(|_| fits && recipe.paneling.or(other.paneling).is_none())
+        });
+        let answer = self.post.run(slot, recipe, turn, &task.reference, &mut side);
+        if let (Side::Baseline, Some(trouble)) = (side, &answer.1) {
             tracing::warn!(
                 "the baseline broke down after it had passed, so {} has no speedups: {trouble}",
                 problem.size
             );
             task.passed.retain(|&passed| Some(passed) != baseline);
-            drop((worker, cores));
-            self.revive();
-            return self.run(slot, task);
+            return self.run(slot, recipe, task);
         }
-        let (outcome, trouble) = result?;
-        if matches!(trouble, None | Some(Trouble::Skip(_) | Trouble::NoRoom { .. } | Trouble::Fail(..))) {
-            self.worker = Some(worker);
-        }
-        Ok((outcome, trouble))
+        answer
     }
 }

@@ -4,9 +4,11 @@ use std::process::Command;
 use std::time::Duration;
 
 use super::child::Child;
-use crate::cuda::{Survey, SurveyRequest};
-use crate::device::{Device, Libraries, Machine, Missing};
+use super::deadlines::crashed;
+use crate::cuda::{MemoryProbe, Survey, SurveyRequest};
+use crate::device::{Device, Gpu, Libraries, Machine, Missing};
 use crate::host::cpu;
+use crate::outcome::Trouble;
 use crate::worker::protocol::Role;
 
 /// With no request, CUDA is left alone.
@@ -16,6 +18,11 @@ pub fn survey(request: Option<SurveyRequest>) -> Machine {
         None => nothing(Missing::new("no point needs a GPU", "")),
     };
     Machine { host: cpu::host_name(), cpu: cpu::describe(), threads: rayon::current_num_threads(), gpus, libraries }
+}
+
+pub fn probe_memory(gpu: &Gpu, libraries: &Libraries) -> Result<MemoryProbe, Trouble> {
+    let role = Role::ProbeMemory(Box::new((gpu.clone(), libraries.clone())));
+    Child::ask(&role, Some(&gpu.uuid), Duration::from_secs(120)).map_err(crashed)?
 }
 
 fn nothing(missing: Missing) -> Survey {

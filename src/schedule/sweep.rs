@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use crate::backend::{Backend, Platform, Recipe, Registry, Request};
+use crate::backend::{Backend, Platform, Recipe, Registry};
 use crate::cuda::Target;
 use crate::device::{Device, Machine, Missing};
 use crate::gemm::{Bytes, Operand, Placement, Problem, Settings, Variant};
 use crate::outcome::{Times, Trouble};
 use crate::plan::Plan;
 use crate::threshold::Threshold;
-use crate::verify::{Examiner, prepared_size};
+use crate::verify::{Examiner, Scope, prepared_size};
 
 /// A row to be: a point on a pool. Slots sort in plan order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -34,6 +34,9 @@ pub struct Sweep {
     pub registry: Registry,
     /// Devices of one model share out their rows. The CPU comes first; with no GPU an empty pool stands in.
     pub pools: Vec<Vec<Device>>,
+    /// The workers of a split product, and the last pool if there is such a one: it has one device that stands for them all.
+    pub members: Vec<Device>,
+    pub team: Option<usize>,
     /// For each point.
     pub baselines: Vec<Option<usize>>,
     /// The folders of `--keep-failures` and `--save-outputs`.
@@ -46,7 +49,7 @@ pub struct Sweep {
 }
 
 impl Sweep {
-    pub fn new(plan: Plan, machine: Machine, registry: Registry) -> Self {
+    pub fn new(plan: Plan, machine: Machine, members: Vec<Device>, registry: Registry) -> Self {
         let mut pools = vec![vec![machine.cpu.clone()]];
         for device in &machine.gpus {
             match pools[1..].iter_mut().find(|pool| pool[0].model == device.model) {
@@ -55,7 +58,14 @@ impl Sweep {
             }
         }
         pools.resize(pools.len().max(2), Vec::new());
+        let team = (!members.is_empty() && plan.jobs.iter().any(|job| job.settings.placement == Placement::Split))
+            .then(|| {
+                pools.push(vec![Device::team(&members)]);
+                pools.len() - 1
+            });
         Self {
+            members,
+            team,
             baselines: plan.baselines(),
             plan,
             machine,
@@ -89,7 +99,11 @@ impl Sweep {
     }
 
     pub fn slots_of(&self, point: usize) -> impl Iterator<Item = Slot> {
-        let pools = if self.is_on_cpu(point) { 0..1 } else { 1..self.pools.len() };
+        let pools = match (self.team, self.settings(point).placement) {
+            _ if self.is_on_cpu(point) => 0..1,
+            (Some(team), Placement::Split) => team..team + 1,
+            (team, _) => 1..team.unwrap_or(self.pools.len()),
+        };
         pools.flat_map(move |pool| {
             let is_on_each = pool > 0 && self.settings(point).placement == Placement::Each;
             let cards = if is_on_each { self.pools[pool].len() } else { 0 };
@@ -111,13 +125,15 @@ impl Sweep {
         Target::new(device.gpu.as_ref()?.capability, &self.machine.libraries)
     }
 
-    pub fn request<'a>(&'a self, point: usize, device: &'a Device) -> Request<'a> {
-        Request { problem: self.problem(point), variant: self.variant(point), device }
+    /// A product that may go in panels is never held whole.
+    pub fn scope(&self, point: usize) -> Scope {
+        let Settings { coverage, streamed, placement, .. } = *self.settings(point);
+        Scope { coverage, holds_inputs: !streamed && placement != Placement::Split }
     }
 
     /// What a slot's files are called. A second GPU model gets a suffix, and so does each card.
     pub fn file_stem(&self, Slot { point, pool, card }: Slot) -> String {
-        let model = if pool > 1 { format!("-{pool}") } else { String::new() };
+        let model = if pool > 1 && Some(pool) != self.team { format!("-{pool}") } else { String::new() };
         self.plan.point_id(self.plan.points[point])
             + &model
             + &card.map(|card| format!("-card{card}")).unwrap_or_default()
@@ -144,9 +160,10 @@ impl Sweep {
     /// The host memory of a slot: what the problem's points share, and what its own worker takes.
     pub fn host_memory(&self, slot: Slot, recipe: &Recipe) -> [Bytes; 2] {
         let problem = self.problem(slot.point);
-        let copy_of_c = problem.storage(Operand::C).bytes() * usize::from(self.save_outputs.is_some());
+        let copy_of_c = problem.storage(Operand::C).bytes()
+            * (usize::from(self.save_outputs.is_some() && recipe.paneling.is_none()) + usize::from(problem.in_place));
         let own = Examiner::memory(problem) + copy_of_c + recipe.memory(problem) * usize::from(slot.pool == 0);
-        [prepared_size(problem, self.settings(slot.point).coverage), own]
+        [prepared_size(problem, self.scope(slot.point)), own]
     }
 
     /// How a slot would run, or why it cannot.
@@ -158,11 +175,10 @@ impl Sweep {
             return Err(Trouble::Skip(objection));
         }
         let device = self.roomiest(slot.pool).ok_or(Trouble::Skip("no GPU".into()))?;
-        let recipe = backend.recipe(self.request(slot.point, device))?;
-        let needed = recipe.memory(problem);
-        if device.gpu.is_some() && needed > device.memory {
-            return Err(Trouble::Skip(format!("needs {needed} of the device's memory; it has {}", device.memory)));
-        }
+        let recipe = match Some(slot.pool) == self.team {
+            true => self.summary(slot.point, self.shares(slot.point)?),
+            false => self.fit(slot.point, device, None)?,
+        };
         let on_host: Bytes = self.host_memory(slot, &recipe).into_iter().sum();
         let usable = Bytes(self.machine.cpu.memory.0 / 10 * 9);
         if on_host > usable {

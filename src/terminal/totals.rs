@@ -61,7 +61,11 @@ impl Totals {
         // The tile that was asked for: a backend's own choice changes with the shape.
         let variant = sweep.variant(slot.point);
         let tile = variant.tile.map(|tile| format!("tile {tile}")).unwrap_or_default();
-        let model = if slot.pool > 0 && sweep.pools.len() > 2 { format!("on {}", row.device.0) } else { String::new() };
+        let model = if slot.pool > 0 && sweep.team.unwrap_or(sweep.pools.len()) > 2 {
+            format!("on {}", row.device.0)
+        } else {
+            String::new()
+        };
         let backend = words([&variant.backend, &tile, &row.params.0, &model]);
         let (_, totals) = entry(&mut self.workloads, |it| it.0 == workload, || (workload.clone(), Vec::new()));
         let total =

@@ -128,7 +128,7 @@ impl Tally {
         self.first.get_or_insert(miss);
     }
 
-    fn add(&mut self, later: Self) {
+    pub fn add(&mut self, later: Self) {
         self.checked += later.checked;
         self.sum_abs += later.sum_abs;
         self.error.add(later.error.unit, later.error.sum);
@@ -155,6 +155,7 @@ impl Tally {
             mean_abs: self.sum_abs / self.checked as f64,
             mismatches: self.misses,
             error_ratio: or_nan(self.max_ratio),
+            answer_l2: self.answer.root(),
             checked_pct: 100.0 * self.checked as f64 / outputs,
         }
     }

@@ -10,7 +10,7 @@ use super::precision::PrecisionProbe;
 use super::prepared::Prepared;
 use super::save;
 use super::subject::Subject;
-use super::trial::Trial;
+use super::trial::{Trial, TrialKind};
 use crate::gemm::{Bytes, Format, Operand, Problem, Tolerance};
 use crate::outcome::{Norms, Trouble};
 
@@ -35,26 +35,40 @@ impl Brief {
     }
 }
 
-pub(super) struct Trials<'a> {
-    pub job: Prepared<'a>,
-    pub exactness: Exactness<'a>,
-    pub precision: [PrecisionProbe<'a>; 2],
+#[derive(Clone, Copy)]
+pub(super) struct TrialSet<'a> {
+    pub job: &'a dyn Trial,
+    pub exactness: &'a dyn Trial,
+    pub precision: [&'a dyn Trial; 2],
+}
+
+impl<'a> TrialSet<'a> {
+    pub fn all(&self) -> [&'a dyn Trial; 4] {
+        [self.job, self.exactness, self.precision[0], self.precision[1]]
+    }
 }
 
 /// Serves all points of a problem on one set of matrices. After a failure the matrices may hold
 /// anything, and must be replaced along with a call to [`Examiner::forget`].
 pub struct Examiner<'a> {
-    trials: Trials<'a>,
+    pub(super) job: Prepared<'a>,
+    pub(super) exactness: Exactness<'a>,
+    precision: [PrecisionProbe<'a>; 2],
     ledger: Ledger<'a>,
-    brief: Brief,
+    pub(super) brief: Brief,
 }
 
 impl<'a> Examiner<'a> {
     pub fn new(job: Prepared<'a>) -> Self {
         let problem = job.problem;
         let precision = [Operand::A, Operand::B].map(|full| PrecisionProbe::new(problem, full));
-        let trials = Trials { job, exactness: Exactness::new(problem), precision };
-        Self { trials, ledger: Ledger::new(problem), brief: Brief::default() }
+        Self {
+            job,
+            exactness: Exactness::new(problem),
+            precision,
+            ledger: Ledger::new(problem),
+            brief: Brief::default(),
+        }
     }
 
     /// The host memory of the probes, at most: a few words for each row and column, and two bits for each term of a pattern.
@@ -69,7 +83,18 @@ impl<'a> Examiner<'a> {
 
     /// Puts the job's inputs in place, for calls that come before the checks.
     pub fn load_job(&mut self, subject: &mut dyn Subject) -> Result<(), Trouble> {
-        self.ledger.load(subject.matrices(), &self.trials.job)
+        self.ledger.load(subject.matrices(), &self.job)
+    }
+
+    /// Sets the bounds for a point. Skips one whose kernel could not hold the sums.
+    pub fn take_brief(&mut self, brief: Brief) -> Result<(), Trouble> {
+        if (brief.tolerance, brief.sums_in_f16) != (self.brief.tolerance, self.brief.sums_in_f16) {
+            self.ledger.forget_passes();
+        }
+        let (problem, job) = (self.ledger.problem, &mut self.job);
+        let accumulator = brief.accumulator(problem);
+        (job.tolerance, job.bound, self.brief) = (brief.tolerance, Bound::new(problem, accumulator), brief);
+        if self.brief.sums_in_f16 { job.check_range(accumulator).map_err(Trouble::Skip) } else { Ok(()) }
     }
 
     /// Runs the job's inputs and the probes, and leaves the job's inputs in place for timing.
@@ -80,41 +105,24 @@ impl<'a> Examiner<'a> {
         brief: Brief,
         norms: &mut Option<Norms>,
     ) -> Result<(), Trouble> {
-        if (brief.tolerance, brief.sums_in_f16) != (self.brief.tolerance, self.brief.sums_in_f16) {
-            self.ledger.forget_passes();
+        self.take_brief(brief)?;
+        let precision = [&self.precision[0] as &dyn Trial, &self.precision[1]];
+        let trials = TrialSet { job: &self.job, exactness: &self.exactness, precision };
+        for trial in trials.all() {
+            scrutinize(subject, &mut self.ledger, &trials, trial, &self.brief, norms)?;
         }
-        let (job, problem) = (&mut self.trials.job, self.ledger.problem);
-        let accumulator = brief.accumulator(problem);
-        (job.tolerance, job.bound, self.brief) = (brief.tolerance, Bound::new(problem, accumulator), brief);
-        if self.brief.sums_in_f16 {
-            job.check_range(accumulator).map_err(Trouble::Skip)?;
-        }
-        let Trials { job, exactness, precision } = &self.trials;
-        for trial in [job as &dyn Trial, exactness, &precision[0], &precision[1]] {
-            let judgement = self.ledger.check(subject, trial)?;
-            norms.get_or_insert(judgement.norms);
-            if let Some(path) = self.brief.save_as.take() {
-                let unwritable = |error| Trouble::Error(format!("cannot write {}: {error}", path.display()));
-                save::output(&path, subject.matrices(), problem).map_err(unwritable)?;
-            }
-            if let Some(evidence) = gather(subject, problem, trial, &judgement, &self.brief)? {
-                let mut inquiry =
-                    Inquiry { subject, ledger: &mut self.ledger, trials: &self.trials, brief: &self.brief };
-                return Err(inquiry.explain(trial, &evidence));
-            }
-        }
-        self.ledger.load(subject.matrices(), job)
+        self.ledger.load(subject.matrices(), &self.job)
     }
 
     /// Checks what the timed calls have left in C.
     pub fn examine_timed(&mut self, subject: &mut dyn Subject, norms: &mut Option<Norms>) -> Result<(), Trouble> {
-        let judgement = self.ledger.judge(subject.matrices(), &self.trials.job)?;
+        let judgement = self.ledger.judge(subject.matrices(), &self.job)?;
         self.confirm(subject, &judgement, norms)
     }
 
     /// Checks the job's inputs once more, on a fresh C.
     pub fn examine_again(&mut self, subject: &mut dyn Subject, norms: &mut Option<Norms>) -> Result<(), Trouble> {
-        let judgement = self.ledger.check(subject, &self.trials.job)?;
+        let judgement = self.ledger.check(subject, &self.job)?;
         self.confirm(subject, &judgement, norms)
     }
 
@@ -126,8 +134,29 @@ impl<'a> Examiner<'a> {
         norms: &mut Option<Norms>,
     ) -> Result<(), Trouble> {
         *norms = judgement.wrong.as_ref().map(|_| judgement.norms).or(*norms);
-        let evidence = gather(subject, self.ledger.problem, &self.trials.job, judgement, &self.brief)?;
+        let evidence = gather(subject, self.ledger.problem, &self.job, judgement, &self.brief)?;
         evidence.map_or(Ok(()), |evidence| Err(diagnose::relapse(&evidence)))
+    }
+}
+
+/// Runs one trial, and inquires into a failure. `norms` gets its norms, unless it has some.
+pub(super) fn scrutinize(
+    subject: &mut dyn Subject,
+    ledger: &mut Ledger,
+    trials: &TrialSet,
+    trial: &dyn Trial,
+    brief: &Brief,
+    norms: &mut Option<Norms>,
+) -> Result<(), Trouble> {
+    let (problem, judgement) = (ledger.problem, ledger.check(subject, trial)?);
+    norms.get_or_insert(judgement.norms);
+    if let Some(path) = brief.save_as.as_ref().filter(|_| trial.kind() == TrialKind::Job) {
+        let unwritable = |error| Trouble::Error(format!("cannot write {}: {error}", path.display()));
+        save::output(path, subject.matrices(), problem).map_err(unwritable)?;
+    }
+    match gather(subject, problem, trial, &judgement, brief)? {
+        Some(evidence) => Err(Inquiry { subject, ledger, trials: *trials, brief }.explain(trial, &evidence)),
+        None => Ok(()),
     }
 }
 

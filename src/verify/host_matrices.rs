@@ -6,28 +6,44 @@ use super::subject::{Image, Matrices};
 use crate::gemm::{Bytes, Operand, Problem, Storage, Value};
 use crate::host::linux;
 use crate::outcome::Trouble;
+use crate::slots::Slots;
 
 pub struct HostMatrices {
     /// Each matrix with its slack on both sides.
     pub regions: [MmapMut; 3],
+    slots: Slots<MmapMut>,
     storages: [Storage; 3],
+    in_place: bool,
 }
 
 impl HostMatrices {
     pub const SLACK: usize = 256;
 
+    fn region(storage: Storage) -> Result<MmapMut, Trouble> {
+        let refused = |error| Trouble::Skip(format!("needs {} of memory, which was refused: {error}", storage.bytes()));
+        let mut region = linux::allocate(storage.bytes() + Bytes::from(2 * Self::SLACK)).map_err(refused)?;
+        let end = region.len() - Self::SLACK;
+        storage.format.fill_poison(&mut region[..Self::SLACK]);
+        storage.format.fill_poison(&mut region[end..]);
+        Ok(region)
+    }
+
     pub fn new(problem: &Problem) -> Result<Self, Trouble> {
         let storages = Operand::ALL.map(|operand| problem.storage(operand));
-        let [a, b, c] = storages.map(|storage| {
-            let refused =
-                |error| Trouble::Skip(format!("needs {} of memory, which was refused: {error}", problem.bytes()));
-            let mut region = linux::allocate(storage.bytes() + Bytes::from(2 * Self::SLACK)).map_err(refused)?;
-            let end = region.len() - Self::SLACK;
-            storage.format.fill_poison(&mut region[..Self::SLACK]);
-            storage.format.fill_poison(&mut region[end..]);
-            Ok(region)
-        });
-        Ok(Self { regions: [a?, b?, c?], storages })
+        let [a, b, c] = storages.map(Self::region);
+        Ok(Self { regions: [a?, b?, c?], slots: Slots::default(), storages, in_place: problem.in_place })
+    }
+
+    pub fn select(&mut self, slots: [usize; 3]) -> Result<(), Trouble> {
+        self.slots.select(&mut self.regions, slots, |operand| Self::region(self.storages[operand as usize]))
+    }
+
+    /// In place, puts A where C will be.
+    pub fn restore_a(&mut self) {
+        if self.in_place {
+            let [a, _, c] = self.operands();
+            c.copy_from_slice(a);
+        }
     }
 
     /// A, B and C without their slack.
@@ -42,12 +58,8 @@ impl HostMatrices {
 impl Matrices for HostMatrices {
     fn put(&mut self, operand: Operand, image: Image) -> Result<(), Trouble> {
         let storage = self.storages[operand as usize];
-        let bytes = &mut *self.operands()[operand as usize];
-        match image {
-            Image::Poison => storage.format.fill_poison(bytes),
-            Image::Zeros => storage.fill(0, bytes, |_| Value::ZERO),
-            Image::Of(_, fill) => fill(0, bytes),
-        }
+        image.write(&storage, self.operands()[operand as usize]);
+        self.restore_a();
         Ok(())
     }
 

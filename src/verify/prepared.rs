@@ -2,6 +2,7 @@
 //! by each worker that has points of the problem.
 
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use super::bound::Bound;
 use super::reference::Shape;
@@ -9,27 +10,43 @@ use super::trial::{Expected, Trial, TrialKind, modulus};
 use crate::gemm::{Bytes, Coverage, Format, Operand, Problem, Run, Storage, Tolerance, Value, rounded};
 use crate::host::product::Factor;
 
-/// The sizes of the block's parts: A, B, C if it is read, and the reference.
-fn parts(problem: &Problem, shape: &Shape) -> [Bytes; 4] {
-    let [a, b, c] = Operand::ALL.map(|operand| Bytes(problem.storage(operand).bytes().0.next_multiple_of(64)));
-    [a, b, c * usize::from(problem.reads_c()), shape.bytes()]
+/// What is prepared of a problem.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Scope {
+    pub coverage: Coverage,
+    /// If not, each piece of the inputs is made when it is needed.
+    pub holds_inputs: bool,
 }
 
-pub fn prepared_size(problem: &Problem, coverage: Coverage) -> Bytes {
-    parts(problem, &Shape::new(problem, coverage)).into_iter().sum()
+impl From<Coverage> for Scope {
+    fn from(coverage: Coverage) -> Self {
+        Self { coverage, holds_inputs: true }
+    }
+}
+
+/// The shape of the reference, and the sizes of the block's parts: A, B, C if it is read, and the reference.
+fn layout(problem: &Problem, scope: Scope) -> (Shape, [Bytes; 4]) {
+    let held = |operand| Bytes(problem.storage(operand).bytes().0.next_multiple_of(64)) * scope.holds_inputs.into();
+    let (shape, [a, b, c]) = (Shape::new(problem, scope.coverage), Operand::ALL.map(held));
+    let parts = [a, b, c * usize::from(problem.reads_c()), shape.bytes()];
+    (shape, parts)
+}
+
+pub fn prepared_size(problem: &Problem, scope: impl Into<Scope>) -> Bytes {
+    layout(problem, scope.into()).1.into_iter().sum()
 }
 
 /// Fills a zeroed, aligned block of [`prepared_size`] bytes. The error says why the problem must be skipped.
-pub fn prepare(problem: &Problem, coverage: Coverage, block: &mut [u8]) -> Result<(), String> {
-    let shape = Shape::new(problem, coverage);
-    let mut rest = &mut *block;
-    let [a, b, c, numbers] =
-        parts(problem, &shape).map(|part| rest.split_off_mut(..part.length()).expect("sized by `parts`"));
+pub fn prepare(problem: &Problem, scope: impl Into<Scope>, block: &mut [u8]) -> Result<(), String> {
+    let (scope, mut rest) = (scope.into(), &mut *block);
+    let (shape, parts) = layout(problem, scope);
+    let [a, b, c, numbers] = parts.map(|part| rest.split_off_mut(..part.length()).expect("sized by `layout`"));
     for (operand, bytes) in Operand::ALL.into_iter().zip([&mut *a, &mut *b, c]).filter(|(_, bytes)| !bytes.is_empty()) {
         problem.generate(operand, &mut bytes[..problem.storage(operand).bytes().length()]);
     }
-    shape.compute(Factor::pair(problem, a, b), bytemuck::cast_slice_mut(numbers));
-    Prepared::new(problem, coverage, block).check_range(problem.precision.accumulator())
+    let factors = if scope.holds_inputs { Factor::pair(problem, a, b) } else { Factor::generated(problem) };
+    shape.compute(factors, bytemuck::cast_slice_mut(numbers));
+    Prepared::new(problem, scope, block).check_range(problem.precision.accumulator())
 }
 
 /// The job's trial: a view of a block that [`prepare`] has filled.
@@ -37,6 +54,7 @@ pub struct Prepared<'a> {
     pub problem: &'a Problem,
     pub(super) tolerance: Option<Tolerance>,
     scalars: [f64; 2],
+    /// Empty where they are not held.
     operands: [&'a [u8]; 3],
     c: Storage,
     shape: Shape,
@@ -45,10 +63,9 @@ pub struct Prepared<'a> {
 }
 
 impl<'a> Prepared<'a> {
-    pub fn new(problem: &'a Problem, coverage: Coverage, mut block: &'a [u8]) -> Self {
-        let shape = Shape::new(problem, coverage);
-        let [a, b, c, numbers] =
-            parts(problem, &shape).map(|part| block.split_off(..part.length()).expect("sized by `parts`"));
+    pub fn new(problem: &'a Problem, scope: impl Into<Scope>, mut block: &'a [u8]) -> Self {
+        let (shape, parts) = layout(problem, scope.into());
+        let [a, b, c, numbers] = parts.map(|part| block.split_off(..part.length()).expect("sized by `layout`"));
         Self {
             problem,
             tolerance: None,
@@ -65,9 +82,12 @@ impl<'a> Prepared<'a> {
     #[inline(always)]
     fn visit(&self, run: &Run, mut visit: impl FnMut(usize, f64, Expected)) {
         let [alpha, beta] = self.scalars;
-        let first = self.c.index(run.place(0));
+        let mut old = vec![0; if beta == 0.0 { 0 } else { run.len * self.c.format.width() }];
+        if beta != 0.0 {
+            self.fill(Operand::C, self.c.index(run.place(0)), &mut old);
+        }
         self.shape.visit(self.numbers, run, |i, sum, magnitude| {
-            let addend = if beta == 0.0 { Value::ZERO } else { self.c.format.get(self.operands[2], first + i) * beta };
+            let addend = if beta == 0.0 { Value::ZERO } else { self.c.format.get(&old, i) * beta };
             let value = sum * alpha + addend;
             let bound = match self.tolerance {
                 Some(Tolerance { abs, rel }) => abs + rel * modulus(value),
@@ -137,6 +157,9 @@ impl Trial for Prepared<'_> {
 
     fn fill(&self, operand: Operand, first: usize, bytes: &mut [u8]) {
         const PIECE: usize = 1 << 20;
+        if self.operands[operand as usize].is_empty() {
+            return self.problem.generate_from(operand, first, bytes);
+        }
         let source =
             &self.operands[operand as usize][first * self.problem.storage(operand).format.width()..][..bytes.len()];
         bytes.par_chunks_mut(PIECE).zip(source.par_chunks(PIECE)).for_each(|(to, from)| to.copy_from_slice(from));

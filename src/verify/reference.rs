@@ -10,7 +10,7 @@ use super::bound::Terms;
 use super::trial::modulus;
 use crate::gemm::random::Key;
 use crate::gemm::{Bytes, Coverage, Operand, Problem, Run, Value};
-use crate::host::product::{Factor, Scalar, for_each_tile, multiply_simd, share_out, sums};
+use crate::host::product::{Factor, Scalar, Source, for_each_tile, multiply_simd, share_out, sums};
 
 /// Multiply-adds, and elements of C, up to which the reference is whole.
 const FULL_WORK: f64 = 8192.0 * 8192.0 * 8192.0;
@@ -31,9 +31,10 @@ pub struct Shape {
     by_norms: bool,
 }
 
-/// Both ends, and one seeded place in each of some equal stretches between them.
-fn sample(extent: usize, key: Key) -> Vec<usize> {
-    let stretches = (extent / 16).min(126);
+/// Both ends, and one seeded place in each of some equal stretches between them. `work` is that of the whole product.
+fn sample(extent: usize, work: f64, key: Key) -> Vec<usize> {
+    let affordable = (FULL_WORK / 2.0 / (work / extent as f64)) as usize;
+    let stretches = (extent / 16).min(affordable.clamp(30, 126));
     let inner = (0..stretches).map(|i| i * (extent / stretches) + key.at(i).below(extent / stretches));
     let mut picks: Vec<usize> = std::iter::once(0).chain(inner).chain([extent - 1]).collect();
     picks.dedup();
@@ -51,7 +52,8 @@ impl Shape {
         let (lines, across) = (c.lines(), c.line_len());
         let key = Key::new(problem.seed).at(3);
         let picks = is_sampled.then(|| {
-            let [rows, cols] = [sample(c.rows, key.at(0)), sample(c.cols, key.at(1))];
+            let work = problem.outputs() * problem.size.k as f64;
+            let [rows, cols] = [sample(c.rows, work, key.at(0)), sample(c.cols, work, key.at(1))];
             if c.by_rows { [rows, cols] } else { [cols, rows] }
         });
         let is_exact = problem.output.is_integer();
@@ -93,8 +95,11 @@ impl Shape {
     pub fn compute(&self, [left, right]: [Factor; 2], mut out: &mut [f64]) {
         let [first, second, line_norms, across_norms] =
             self.lengths().map(|length| out.split_off_mut(..length).expect("the array has `bytes()` bytes"));
-        let [lines, across] = [0, 1].map(|side| self.picks.as_ref().map(|picks| &picks[side][..]));
-        let sides = [[Factor { picks: lines, ..left }, right], [left, Factor { picks: across, ..right }]];
+        let gathered = self.picks.as_ref().map(|[lines, across]| [left.gather(lines), right.gather(across)]);
+        let picked = gathered.as_ref().map_or([left, right], |sides| {
+            sides.each_ref().map(|(storage, bytes)| Factor { storage: *storage, source: Source::Stored(bytes) })
+        });
+        let sides = [[picked[0], right], [left, picked[1]]];
         for (factors, block) in sides.iter().zip([first, second]).filter(|(_, block)| !block.is_empty()) {
             if self.is_complex {
                 self.multiply::<Complex64>(factors, block)

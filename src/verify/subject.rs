@@ -1,7 +1,7 @@
 //! What the checks need of a kernel and of the memory that it works on.
 
 use super::TrialKind;
-use crate::gemm::{Operand, Value};
+use crate::gemm::{Operand, Storage, Value};
 use crate::outcome::Trouble;
 
 /// Contents for a matrix.
@@ -15,7 +15,20 @@ pub enum Image<'a> {
     Of(TrialKind, &'a dyn Fn(usize, &mut [u8])),
 }
 
+impl Image<'_> {
+    /// Writes it to the host's memory.
+    pub fn write(self, storage: &Storage, bytes: &mut [u8]) {
+        match self {
+            Self::Poison => storage.format.fill_poison(bytes),
+            Self::Zeros => storage.fill(0, bytes, |_| Value::ZERO),
+            Self::Of(_, fill) => fill(0, bytes),
+        }
+    }
+}
+
 /// A, B and C of one problem on some device. The slack on both sides of each holds poison.
+///
+/// In place, `put` gives C the contents of A whatever it is asked for, and A is a copy that no kernel sees.
 pub trait Matrices {
     fn put(&mut self, operand: Operand, image: Image) -> Result<(), Trouble>;
 
@@ -40,4 +53,16 @@ pub trait Subject {
 
     /// Computes the product once with this alpha and beta, and waits for it.
     fn call(&mut self, scalars: [f64; 2]) -> Result<(), Trouble>;
+}
+
+/// A subject with several buffers for each matrix, whose calls run while the caller goes on.
+pub trait Pipeline: Subject {
+    /// Makes these buffers the matrices.
+    fn select(&mut self, slots: [usize; 3]) -> Result<(), Trouble>;
+
+    /// At most two calls are under way.
+    fn start(&mut self, scalars: [f64; 2]) -> Result<(), Trouble>;
+
+    /// Waits for the older one, and gives its milliseconds.
+    fn finish(&mut self) -> Result<f64, Trouble>;
 }

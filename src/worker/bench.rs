@@ -1,16 +1,15 @@
-//! Calling and timing a kernel, on the host or on a GPU.
+//! Where kernels are called and timed: the host, or a GPU.
 
-use std::cell::{OnceCell, RefCell};
-use std::hint::black_box;
-use std::time::Instant;
+use std::cell::RefCell;
 
+use super::gpu_bench::GpuBench;
+use super::host_bench::{Ballast, HostBench};
 use super::protocol::Setup;
 use crate::backend::Kernel;
-use crate::cuda::{Binary, Context, GpuMatrices, Stopwatch};
+use crate::cuda::{Binary, Context, Copies, GpuMatrices, Stopwatch};
 use crate::gemm::{Bytes, Cache, Problem};
-use crate::host::linux;
 use crate::outcome::Trouble;
-use crate::verify::{HostMatrices, Matrices};
+use crate::verify::Matrices;
 
 /// What a worker keeps for as long as it lives.
 pub enum Station {
@@ -34,18 +33,13 @@ impl Station {
     }
 
     /// `needed` is all the memory that the point takes.
-    pub fn bench(&self, problem: &Problem, needed: Bytes) -> Result<Box<dyn Bench + '_>, Trouble> {
-        let scalars = problem.scalars();
+    pub fn bench(&self, problem: &Problem, needed: Bytes, copies: Copies) -> Result<Box<dyn Bench + '_>, Trouble> {
         Ok(match self {
-            Self::Host(ballast) => {
-                Box::new(HostBench { ballast, matrices: HostMatrices::new(problem)?, scalars, old_c: None })
+            Self::Host(ballast) => Box::new(HostBench::new(ballast, problem)?),
+            Self::Gpu(context, stopwatch) => {
+                let matrices = GpuMatrices::new(context, problem, needed, copies)?;
+                Box::new(GpuBench::new(context, stopwatch, matrices, problem.scalars()))
             }
-            Self::Gpu(context, stopwatch) => Box::new(GpuBench {
-                context,
-                stopwatch,
-                matrices: GpuMatrices::new(context, problem, needed)?,
-                scalars,
-            }),
         })
     }
 }
@@ -59,113 +53,23 @@ pub trait Bench {
     /// The milliseconds of `count` calls on the job's inputs, which are in place before the first burst.
     fn burst(&mut self, kernel: &mut Kernel, count: usize, cache: Cache) -> Result<Vec<f64>, Trouble>;
 
+    /// These three are those of a [`crate::verify::Pipeline`].
+    fn select(&mut self, slots: [usize; 3]) -> Result<(), Trouble>;
+
+    fn start(&mut self, kernel: &mut Kernel, scalars: [f64; 2], cache: Cache) -> Result<(), Trouble>;
+
+    fn finish(&mut self) -> Result<f64, Trouble>;
+
     fn transfer_ms(&self) -> Option<f64> {
+        None
+    }
+
+    /// The time of all copies of matrices so far.
+    fn copying_ms(&self) -> Option<f64> {
         None
     }
 }
 
-fn misplaced() -> Trouble {
+pub fn misplaced() -> Trouble {
     Trouble::Error("the backend does not run on this kind of device".into())
-}
-
-/// Memory to read in order to push a product's operands out of every core's caches.
-pub struct Ballast(OnceCell<Vec<u64>>, Bytes);
-
-impl Ballast {
-    /// It stays within the part of the host's memory that points are never given.
-    fn new(setup: &Setup) -> Self {
-        let caches = (linux::last_level_cache().unwrap_or(Bytes::mib(32)) * 2).max(Bytes::mib(4) * setup.threads);
-        Self(OnceCell::new(), caches.min(Bytes(setup.device.memory.0 / 16)).min(Bytes::mib(1024)))
-    }
-
-    fn flush(&self) {
-        let words = self.0.get_or_init(|| vec![1; self.1.length() / size_of::<u64>() + 1]);
-        rayon::broadcast(|thread| {
-            let share =
-                words.chunks(words.len().div_ceil(thread.num_threads())).nth(thread.index()).unwrap_or_default();
-            black_box(share.iter().step_by(8).sum::<u64>());
-        });
-    }
-}
-
-struct HostBench<'a> {
-    ballast: &'a Ballast,
-    matrices: HostMatrices,
-    scalars: [f64; 2],
-    old_c: Option<Vec<u8>>,
-}
-
-impl Bench for HostBench<'_> {
-    fn matrices(&mut self) -> &mut dyn Matrices {
-        &mut self.matrices
-    }
-
-    fn call(&mut self, kernel: &mut Kernel, scalars: [f64; 2]) -> Result<(), Trouble> {
-        let Kernel::Host(kernel) = kernel else { return Err(misplaced()) };
-        on_rayon(|| kernel(self.matrices.operands(), scalars));
-        Ok(())
-    }
-
-    fn burst(&mut self, kernel: &mut Kernel, count: usize, cache: Cache) -> Result<Vec<f64>, Trouble> {
-        let Kernel::Host(kernel) = kernel else { return Err(misplaced()) };
-        let mut times = Vec::new();
-        for _ in 0..count {
-            let operands = self.matrices.operands();
-            if self.scalars[1] != 0.0 {
-                operands[2].copy_from_slice(self.old_c.get_or_insert_with(|| operands[2].to_vec()));
-            }
-            if cache == Cache::Cold {
-                self.ballast.flush();
-            }
-            times.push(on_rayon(|| {
-                let start = Instant::now();
-                kernel(operands, self.scalars);
-                start.elapsed().as_secs_f64() * 1e3
-            }));
-        }
-        Ok(times)
-    }
-}
-
-/// Runs on a thread of the pool: one whose caches were flushed, and which need not wake another to start.
-fn on_rayon<T: Send>(work: impl FnOnce() -> T + Send) -> T {
-    rayon::scope(|_| work())
-}
-
-struct GpuBench<'a> {
-    context: &'a Context,
-    stopwatch: &'a RefCell<Stopwatch<'static>>,
-    matrices: GpuMatrices<'a>,
-    scalars: [f64; 2],
-}
-
-impl Bench for GpuBench<'_> {
-    fn matrices(&mut self) -> &mut dyn Matrices {
-        &mut self.matrices
-    }
-
-    fn call(&mut self, kernel: &mut Kernel, scalars: [f64; 2]) -> Result<(), Trouble> {
-        let Kernel::Gpu(kernel) = kernel else { return Err(misplaced()) };
-        // Another stream would not wait for the matrices to be put in place.
-        if !kernel.keeps_to_stream {
-            self.context.wait()?;
-        }
-        let queued = (kernel.enqueue)(self.matrices.addresses(), scalars);
-        self.context.wait().and(queued)
-    }
-
-    fn burst(&mut self, kernel: &mut Kernel, count: usize, cache: Cache) -> Result<Vec<f64>, Trouble> {
-        let Kernel::Gpu(kernel) = kernel else { return Err(misplaced()) };
-        let enqueue = || (kernel.enqueue)(self.matrices.addresses(), self.scalars);
-        if !kernel.keeps_to_stream {
-            let call =
-                |_| self.matrices.restore_c().and_then(|()| self.stopwatch.borrow().between_waits(cache, enqueue));
-            return (0..count).map(call).collect();
-        }
-        self.stopwatch.borrow_mut().burst(count, cache, || self.matrices.restore_c(), enqueue)
-    }
-
-    fn transfer_ms(&self) -> Option<f64> {
-        self.matrices.transfer_time().map(|time| time.as_secs_f64() * 1e3)
-    }
 }

@@ -1,6 +1,9 @@
 //! The child process. Whatever may crash or hang happens here: the driver, the compiler, kernels.
 
 mod bench;
+mod candidate;
+mod gpu_bench;
+mod host_bench;
 mod point;
 pub mod protocol;
 mod timing;
@@ -8,7 +11,7 @@ mod timing;
 use std::io;
 
 use crate::backend::Registry;
-use crate::cuda::Monitor;
+use crate::cuda::{Monitor, probe_memory};
 use crate::host::channel::Channel;
 use crate::host::linux::{self, SharedMemory};
 use crate::outcome::Trouble;
@@ -28,6 +31,7 @@ pub fn serve(parent: u32) -> io::Result<()> {
     match channel.receive()? {
         Role::Survey(request) => channel.send(&survey(request)),
         Role::Compile(build, target) => channel.send(&compile(&build, &target)),
+        Role::ProbeMemory(of) => channel.send(&probe_memory(&of.0, &of.1)),
         Role::Work(setup) => work(&mut channel, &setup),
     }
 }
@@ -38,10 +42,9 @@ fn work(channel: &mut Channel, setup: &Setup) -> io::Result<()> {
     channel.send(&station.as_ref().map(|_| ()))?;
     let (Ok(station), registry) = (station, Registry::new().with(&setup.kernels)) else { return Ok(()) };
     let monitor = Monitor::new(setup.device.gpu.as_ref().map(|gpu| gpu.uuid.clone()));
-    while let Ok(Opening { problem, coverage, prepared }) = channel.receive() {
+    while let Ok(Opening { problem, scope, prepared }) = channel.receive() {
         let memory = SharedMemory::open(&prepared)?;
-        let mut desk =
-            Desk::new(&station, &monitor, &registry, &setup.device, Prepared::new(&problem, coverage, &memory));
+        let mut desk = Desk::new(&station, &monitor, &registry, &setup.device, Prepared::new(&problem, scope, &memory));
         while let Some(order) = channel.receive::<Option<Order>>()? {
             channel.send(&desk.run(&order, channel))?;
         }

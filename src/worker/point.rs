@@ -1,15 +1,18 @@
 //! One point from start to end: load, check, time, check again.
 
+use std::time::{Duration, Instant};
+
 use super::bench::{Bench, Station};
-use super::protocol::{Entrant, Order, Reply, Side};
+use super::candidate::Candidate;
+use super::protocol::{Entrant, Order, Reply};
 use super::timing;
-use crate::backend::{GpuKernel, Kernel, Recipe, Registry, Request};
-use crate::cuda::Monitor;
+use crate::backend::{Kernel, Recipe, Registry, Request};
+use crate::cuda::{Copies, Monitor};
 use crate::device::Device;
-use crate::gemm::Problem;
+use crate::gemm::{Paneling, Problem, Timing, rounded};
 use crate::host::channel::Channel;
-use crate::outcome::{Outcome, Status, Timer, Trouble};
-use crate::verify::{Brief, Examiner, Matrices, Prepared, Subject, explain_fault};
+use crate::outcome::{Outcome, Status, Timer, Times, Trouble};
+use crate::verify::{Brief, Examiner, Passes, Prepared, explain_fault};
 
 /// What the points of one problem share.
 pub struct Desk<'a> {
@@ -19,32 +22,8 @@ pub struct Desk<'a> {
     device: &'a Device,
     problem: &'a Problem,
     examiner: Examiner<'a>,
-    bench: Option<Box<dyn Bench + 'a>>,
-}
-
-/// Launches, with the runner told when to expect them back.
-fn watched<T>(channel: &Channel, burst: Option<Side>, launch: impl FnOnce() -> T) -> T {
-    // If the runner is gone, so will this process be.
-    channel.send(&Reply::Launching { burst }).ok();
-    let result = launch();
-    channel.send(&Reply::Returned).ok();
-    result
-}
-
-struct Candidate<'a, 'k> {
-    bench: &'a mut dyn Bench,
-    kernel: &'a mut Kernel<'k>,
-    channel: &'a Channel,
-}
-
-impl Subject for Candidate<'_, '_> {
-    fn matrices(&mut self) -> &mut dyn Matrices {
-        self.bench.matrices()
-    }
-
-    fn call(&mut self, scalars: [f64; 2]) -> Result<(), Trouble> {
-        watched(self.channel, None, || self.bench.call(self.kernel, scalars))
-    }
+    /// With what it may keep beside its matrices.
+    bench: Option<(Box<dyn Bench + 'a>, Copies)>,
 }
 
 impl<'a> Desk<'a> {
@@ -55,59 +34,62 @@ impl<'a> Desk<'a> {
         device: &'a Device,
         prepared: Prepared<'a>,
     ) -> Self {
-        Self {
-            station,
-            monitor,
-            registry,
-            device,
-            problem: prepared.problem,
-            examiner: Examiner::new(prepared),
-            bench: None,
-        }
+        let (problem, examiner) = (prepared.problem, Examiner::new(prepared));
+        Self { station, monitor, registry, device, problem, examiner, bench: None }
     }
 
     pub fn run(&mut self, order: &Order, channel: &Channel) -> Reply {
         let mut outcome = Outcome::default();
         let trouble = self.measure(order, channel, &mut outcome).err();
-        if let Some(Trouble::Fail(..)) = trouble {
-            self.bench = None;
-            self.examiner.forget();
+        if order.paneling.is_some() || matches!(trouble, Some(Trouble::Fail(..))) {
+            self.clear();
         }
         Reply::Done(Box::new(outcome), trouble)
     }
 
-    fn request<'r>(&self, entrant: &'r Entrant) -> Request<'r>
-    where
-        'a: 'r,
-    {
-        Request { problem: self.problem, variant: &entrant.variant, device: self.device }
+    fn clear(&mut self) {
+        self.bench = None;
+        self.examiner.forget();
     }
 
-    fn load(&self, entrant: &Entrant) -> Result<Kernel<'static>, Trouble> {
-        self.registry.of(&entrant.variant).load(self.request(entrant), &entrant.binaries, self.station.context())
+    fn request<'r>(&'r self, problem: &'r Problem, entrant: &'r Entrant) -> Request<'r> {
+        Request { problem, variant: &entrant.variant, device: self.device, limit: entrant.limit }
+    }
+
+    fn load(&self, problem: &Problem, entrant: &Entrant) -> Result<Kernel<'static>, Trouble> {
+        let backend = self.registry.of(&entrant.variant);
+        backend.load_point(self.request(problem, entrant), &entrant.binaries, self.station.context())
     }
 
     fn measure(&mut self, order: &Order, channel: &Channel, outcome: &mut Outcome) -> Result<(), Trouble> {
-        let point = &order.point;
-        let recipe = self.registry.of(&point.variant).recipe(self.request(point))?;
-        self.follow(order, &recipe, channel, outcome)
-            .map_err(|trouble| explain_fault(trouble, self.problem, &recipe.tile_sides))
+        // The product that the kernel gets.
+        let unit = order.paneling.map_or_else(|| self.problem.clone(), |paneling| self.problem.cut(paneling.panel));
+        let recipe = self.registry.of(&order.point.variant).point_recipe(self.request(&unit, &order.point))?;
+        let recipe = Recipe { paneling: order.paneling, ..recipe };
+        self.follow(order, &unit, &recipe, channel, outcome).map_err(|it| explain_fault(it, &unit, &recipe.tile_sides))
     }
 
     fn follow(
         &mut self,
         order: &Order,
+        unit: &Problem,
         recipe: &Recipe,
         channel: &Channel,
         outcome: &mut Outcome,
     ) -> Result<(), Trouble> {
-        let Order { point, baseline, settings, keep_in, save_as } = order;
+        let Order { point, baseline, paneling, settings, keep_in, save_as } = order;
+        let copies = match (paneling, point.limit) {
+            (Some(_), _) => Copies::None,
+            (None, Some(_)) => Copies::OnlyC,
+            (None, None) => Copies::IfPlentiful,
+        };
         // Memory comes first, so that a full device is told apart from a broken one.
-        if self.bench.is_none() {
-            self.bench = Some(self.station.bench(self.problem, recipe.memory(self.problem))?);
+        if self.bench.as_ref().is_none_or(|(_, kept)| *kept != copies) {
+            self.clear();
+            self.bench = Some((self.station.bench(unit, recipe.memory(self.problem), copies)?, copies));
         }
-        let mut kernel = self.load(point)?;
-        let mut baseline = baseline.as_ref().map(|baseline| self.load(baseline)).transpose()?;
+        let mut kernel = self.load(unit, point)?;
+        let mut baseline = baseline.as_ref().map(|baseline| self.load(unit, baseline)).transpose()?;
         let mut timer = Timer::Clock;
         if let Kernel::Gpu(kernel) = &mut kernel {
             // A speedup is a ratio of times that were taken in the same way.
@@ -118,49 +100,93 @@ impl<'a> Desk<'a> {
             (outcome.resources, timer) =
                 (kernel.resources, if kernel.keeps_to_stream { Timer::Events } else { Timer::Sync });
         }
-        let bench = self.bench.as_mut().expect("it was just set up");
-        let mut candidate = Candidate { bench: &mut **bench, kernel: &mut kernel, channel };
-        let (tile_sides, keep_in) = (recipe.tile_sides.clone(), keep_in.clone());
+        let bench = &mut *self.bench.as_mut().expect("it was just set up").0;
+        let mut candidate = Candidate { bench, kernel, baseline, cache: settings.timing.cache, channel };
         let brief = Brief {
             tolerance: settings.tolerance,
             sums_in_f16: recipe.sums_in_f16,
             zeroes_c: recipe.zeroes_c,
-            tile_sides,
-            keep_in,
+            tile_sides: recipe.tile_sides.clone(),
+            keep_in: keep_in.clone(),
             save_as: save_as.clone(),
         };
-        for side in [Side::Baseline, Side::Point] {
-            let kernel = if side == Side::Point { Some(&*candidate.kernel) } else { baseline.as_ref() };
-            if let Some(Kernel::Gpu(GpuKernel { candidates: Some((count, chosen)), .. })) = kernel {
-                let (count, chosen) = (*count, chosen.clone());
-                self.examiner.load_job(&mut candidate)?;
-                let kernel = baseline.as_mut().filter(|_| side == Side::Baseline).unwrap_or(candidate.kernel);
-                chosen.set(timing::fastest(count, |index, calls| {
-                    chosen.set(index);
-                    watched(channel, Some(side), || candidate.bench.burst(kernel, calls, settings.timing.cache))
-                })?);
-            }
-        }
-        if let Kernel::Gpu(GpuKernel { taken: Some(_), .. }) = candidate.kernel {
-            self.examiner.load_job(&mut candidate)?;
-            candidate.call(self.problem.scalars())?;
-            (outcome.taken, outcome.resources) = candidate.kernel.taken()?.unzip();
-        }
-        self.examiner.examine(&mut candidate, brief, &mut outcome.norms)?;
-
-        outcome.telemetry = self.monitor.begin();
-        let times = timing::measure(&settings.timing, timer, baseline.is_some(), |side, count| {
-            let kernel = baseline.as_mut().filter(|_| side == Side::Baseline).unwrap_or(candidate.kernel);
-            let times = watched(channel, Some(side), || candidate.bench.burst(kernel, count, settings.timing.cache));
-            self.monitor.read_if_due(&mut outcome.telemetry);
-            times
-        })?;
-        self.monitor.end(&mut outcome.telemetry);
-
-        self.examiner.examine_timed(&mut candidate, &mut outcome.norms)?;
-        self.examiner.examine_again(&mut candidate, &mut outcome.norms)?;
-        (outcome.status, outcome.times, outcome.transfer_ms) =
-            (Status::Pass, Some(times), candidate.bench.transfer_ms());
+        let mut examination = Examination {
+            examiner: &mut self.examiner,
+            monitor: self.monitor,
+            timing: settings.timing,
+            timer,
+            outcome,
+        };
+        let times = match *paneling {
+            None => examination.whole(&mut candidate, unit, brief)?,
+            Some(paneling) => examination.in_panels(&mut candidate, unit, paneling, brief)?,
+        };
+        (outcome.status, outcome.times) = (Status::Pass, Some(times));
         Ok(())
+    }
+}
+
+/// The checks and the timing of a loaded kernel.
+struct Examination<'a, 'p> {
+    examiner: &'a mut Examiner<'p>,
+    monitor: &'a Monitor,
+    timing: Timing,
+    timer: Timer,
+    outcome: &'a mut Outcome,
+}
+
+impl Examination<'_, '_> {
+    fn whole(&mut self, candidate: &mut Candidate, problem: &Problem, brief: Brief) -> Result<Times, Trouble> {
+        let Self { examiner, monitor, outcome, .. } = self;
+        candidate.settle(problem.scalars(), outcome, |candidate| examiner.load_job(candidate))?;
+        examiner.examine(candidate, brief, &mut outcome.norms)?;
+
+        outcome.telemetry = monitor.begin();
+        let times = timing::measure(&self.timing, self.timer, candidate.baseline.is_some(), |side, count| {
+            candidate.burst(side, count).inspect(|_| monitor.read_if_due(&mut outcome.telemetry))
+        })?;
+        monitor.end(&mut outcome.telemetry);
+
+        examiner.examine_timed(candidate, &mut outcome.norms)?;
+        examiner.examine_again(candidate, &mut outcome.norms)?;
+        outcome.transfer_ms = candidate.bench.transfer_ms();
+        Ok(times)
+    }
+
+    /// The probes are the warm-up, and every timed pass is checked.
+    fn in_panels(
+        &mut self,
+        candidate: &mut Candidate,
+        panel: &Problem,
+        paneling: Paneling,
+        brief: Brief,
+    ) -> Result<Times, Trouble> {
+        let is_saved = brief.save_as.is_some();
+        let Self { examiner, monitor, outcome, .. } = self;
+        examiner.take_brief(brief)?;
+        let (passes, mut wall) = (Passes::new(examiner, paneling, panel), Duration::ZERO);
+        candidate.settle(panel.scalars(), outcome, |candidate| passes.load_job(candidate))?;
+        passes.probe(candidate)?;
+
+        outcome.telemetry = monitor.begin();
+        let times =
+            timing::measure(&Timing { warmup: Duration::ZERO, ..self.timing }, self.timer, false, |_, count| {
+                let pass = |_| {
+                    let (start, before) = (Instant::now(), candidate.bench.copying_ms());
+                    let ms = passes.time(candidate, &mut outcome.norms)?;
+                    wall = start.elapsed();
+                    outcome.transfer_ms =
+                        candidate.bench.copying_ms().zip(before).map(|(after, before)| after - before);
+                    monitor.read_if_due(&mut outcome.telemetry);
+                    Ok(ms)
+                };
+                (0..count).map(pass).collect()
+            })?;
+        monitor.end(&mut outcome.telemetry);
+        outcome.note(&format!("a pass took {} s with making, copying and checking", rounded(wall.as_secs_f64(), 3)));
+        if is_saved {
+            outcome.note("a product in panels is not saved");
+        }
+        Ok(times)
     }
 }

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::cuda::{Binary, Build, SurveyRequest, Target};
-use crate::device::{Device, Libraries};
-use crate::gemm::{Coverage, Problem, Settings, Variant};
+use crate::device::{Device, Gpu, Libraries};
+use crate::gemm::{Bytes, Paneling, Problem, Settings, Variant};
 use crate::outcome::{Outcome, Trouble};
 use crate::user::UserKernel;
+use crate::verify::Scope;
 
 /// The first message to a child.
 #[derive(Serialize, Deserialize)]
@@ -18,6 +19,8 @@ pub enum Role {
     Survey(SurveyRequest),
     /// Answered with a `Result<Binary, Trouble>`.
     Compile(Build, Box<Target>),
+    /// Answered with a `Result<MemoryProbe, Trouble>`.
+    ProbeMemory(Box<(Gpu, Libraries)>),
     /// For a GPU, followed by the `Binary` of the support kernels. Answered with a
     /// `Result<(), Trouble>` once the device works; then come orders.
     Work(Box<Setup>),
@@ -35,7 +38,7 @@ pub struct Setup {
 #[derive(Serialize, Deserialize)]
 pub struct Opening {
     pub problem: Problem,
-    pub coverage: Coverage,
+    pub scope: Scope,
     /// The shared memory with its inputs and reference.
     pub prepared: PathBuf,
 }
@@ -44,6 +47,8 @@ pub struct Opening {
 pub struct Entrant {
     pub variant: Variant,
     pub binaries: Vec<Arc<Binary>>,
+    /// That of its request.
+    pub limit: Option<Bytes>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -51,6 +56,7 @@ pub struct Order {
     pub point: Entrant,
     /// It has passed on this problem, and is timed in turns with the point.
     pub baseline: Option<Entrant>,
+    pub paneling: Option<Paneling>,
     pub settings: Settings,
     /// Where the matrices of a failure are saved.
     pub keep_in: Option<PathBuf>,

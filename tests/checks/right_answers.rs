@@ -42,7 +42,7 @@ proptest! {
         let device = Device { model: "CPU".into(), memory: Bytes::mib(1024), gpu: None };
         let tiled = Variant { tile: Some(Tile::Block(tile.0, tile.1, tile.2)), ..Variant::of("cpu-tiled") };
         for variant in [Variant::of("cpu-naive"), tiled, Variant::of("cpu-simd")] {
-            let request = Request { problem: &problem, variant: &variant, device: &device };
+            let request = Request { problem: &problem, variant: &variant, device: &device, limit: None };
             let Ok(Kernel::Host(mut multiply)) = registry.of(&variant).load(request, &[], None) else {
                 panic!("{variant:?} does not load");
             };

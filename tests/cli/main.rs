@@ -9,6 +9,7 @@ mod exit_codes;
 mod faults;
 mod files;
 mod health;
+mod memory;
 mod options;
 mod report;
 mod resaved;

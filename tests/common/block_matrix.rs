@@ -29,7 +29,8 @@ pub fn assert_exact(backends: &[&str]) {
             &["--save-outputs", "c", "--only", &format!("backend={backend}")],
         )
         .exits(0);
-        assert_eq!(run.column("m"), ["32", "64", "128"]);
+        assert_eq!(run.column("m"), ["32", "32", "64", "64", "128", "128"]);
+        assert_eq!(run.column("in_place"), ["false", "true"].repeat(3));
         for row in &run.rows {
             let n = number(row, "m") as usize;
             let product =

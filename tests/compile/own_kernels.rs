@@ -28,7 +28,8 @@ fn every_kernel_compiles_in_every_precision_and_default_tile() {
         let mut builds = HashSet::from([support_build()]);
         for backend in registry.all().filter(|backend| backend.platform() == Platform::Cuda) {
             for problem in Precision::ALL.into_iter().flat_map(problems) {
-                let request = Request { problem: &problem, variant: &Variant::of(backend.name()), device: &device };
+                let request =
+                    Request { problem: &problem, variant: &Variant::of(backend.name()), device: &device, limit: None };
                 builds.extend(backend.recipe(request).into_iter().flat_map(|recipe| recipe.builds));
             }
         }

@@ -4,5 +4,6 @@
 pub mod common;
 
 mod backends;
+mod memory;
 mod split;
 mod user_kernels;

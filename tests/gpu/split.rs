@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use gemm_runner::backend::{Kernel, Registry, Request};
-use gemm_runner::cuda::{Context, GpuMatrices, SurveyRequest, Target, compile, support_build, survey};
+use gemm_runner::cuda::{Context, Copies, GpuMatrices, SurveyRequest, Target, compile, support_build, survey};
 use gemm_runner::gemm::random::Key;
 use gemm_runner::gemm::{Operand, Precision, Problem, Size, Variant};
 use gemm_runner::verify::{Image, Matrices, TrialKind};
@@ -100,12 +100,13 @@ fn split_gives_infinities_and_nans_where_a_plain_kernel_does() {
         let problem = Problem::new(Size::new(70, 50, 8), precision);
         let [split, plain] = ["cuda-split", "cuda-simt"].map(|name| {
             let variant = Variant::of(name);
-            let (backend, request) = (registry.of(&variant), Request { problem: &problem, variant: &variant, device });
+            let (backend, request) =
+                (registry.of(&variant), Request { problem: &problem, variant: &variant, device, limit: None });
             let builds = backend.recipe(request).unwrap().builds;
             let binaries: Vec<_> = builds.iter().map(|build| Arc::new(compile(build, &target).unwrap())).collect();
             backend.load(request, &binaries, Some(&context)).unwrap()
         });
-        let mut matrices = GpuMatrices::new(&context, &problem, problem.bytes()).unwrap();
+        let mut matrices = GpuMatrices::new(&context, &problem, problem.bytes(), Copies::None).unwrap();
         let mut product = |kernel: &Kernel, odd: Operand, value: f32| {
             for operand in [Operand::A, Operand::B] {
                 let fill = |_: usize, bytes: &mut [u8]| {

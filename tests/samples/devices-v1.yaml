@@ -2,3 +2,5 @@
 defaults: {sizes: 64, backends: cublas}
 jobs:
   - {name: each, placement: each}
+  - {name: split, placement: split, memory_limit: 461MiB, streamed: true}
+  - {name: in-place, in_place: [false, true], memory_limit: 0.5 GB}

@@ -43,7 +43,7 @@ pub struct Task<'a> {
 impl<'a> Task<'a> {
     /// Says so if the backend lacks the point's precision.
     pub fn new(request: Request<'a>, name: &str, supported: &[Precision]) -> Result<Self, String> {
-        let Request { problem, variant, device } = request;
+        let Request { problem, variant, device, .. } = request;
         if !supported.contains(&problem.precision) {
             let names: Vec<_> = supported.iter().map(|precision| precision.name()).collect();
             return Err(format!("{name} has no {}; it has {}", problem.precision, names.join(", ")));

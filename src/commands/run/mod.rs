@@ -5,6 +5,7 @@ mod closing;
 mod earlier;
 mod stop;
 
+use std::collections::HashSet;
 use std::io;
 use std::sync::Arc;
 use std::sync::mpsc::RecvTimeoutError;
@@ -75,10 +76,11 @@ fn record(
     watch: &Watch,
 ) -> io::Result<(Option<Stop>, usize)> {
     let mut progress = Progress::new(sweep);
-    let devices: Vec<&str> = sweep.pools.iter().flatten().map(|device| device.model.as_str()).collect();
+    let devices: Vec<&str> =
+        std::iter::once(&sweep.machine.cpu).chain(&sweep.machine.gpus).map(|device| device.model.as_str()).collect();
     tracing::info!("{}: {} on {}", sweep.plan.name, count(progress.rows_left(), "row"), devices.join(", "));
     let events = schedule::start(sweep.clone());
-    let (mut stopping, mut retired) = (None::<(Stop, Instant)>, 0);
+    let (mut stopping, mut retired) = (None::<(Stop, Instant)>, HashSet::new());
     loop {
         let event = events.recv_timeout(if stopping.is_some() { Duration::ZERO } else { Duration::from_millis(50) });
         match &event {
@@ -88,16 +90,19 @@ fn record(
                 baselines.note(sweep, finished.slot, &row);
                 progress.advance(sweep, finished, &row);
             }
-            Ok(Event::Retired) => retired += 1,
-            Ok(Event::Broken) => return Ok((Some(Stop::Broken), retired)),
-            Err(RecvTimeoutError::Disconnected) => return Ok((None, retired)),
+            Ok(Event::Retired(uuid)) => drop(retired.insert(uuid.clone())),
+            Ok(Event::Broken) => return Ok((Some(Stop::Broken), retired.len())),
+            Err(RecvTimeoutError::Disconnected) => return Ok((None, retired.len())),
             Err(RecvTimeoutError::Timeout) => {}
         }
         file.sync_if_due()?;
         match stopping {
             // Rows that were already finished are still taken, but not an endless stream of them.
             Some((stop, since)) if event.is_err() || since.elapsed() > Duration::from_millis(200) => {
-                return Ok((Some(stop).filter(|&stop| stop != Stop::TimeLimit || progress.rows_left() > 0), retired));
+                return Ok((
+                    Some(stop).filter(|&stop| stop != Stop::TimeLimit || progress.rows_left() > 0),
+                    retired.len(),
+                ));
             }
             Some(_) => {}
             None => stopping = watch.stop().map(|stop| (stop, Instant::now())),

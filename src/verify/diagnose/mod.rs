@@ -11,7 +11,7 @@ mod words;
 pub use evidence::Evidence;
 
 use super::compare::{Miss, Tally};
-use super::examiner::{Brief, Trials};
+use super::examiner::{Brief, TrialSet};
 use super::ledger::{Judgement, Ledger};
 use super::subject::{Image, Subject};
 use super::trial::{Trial, TrialKind};
@@ -54,7 +54,7 @@ pub fn relapse(evidence: &Evidence) -> Trouble {
 pub struct Inquiry<'a, 'p> {
     pub subject: &'a mut dyn Subject,
     pub ledger: &'a mut Ledger<'p>,
-    pub trials: &'a Trials<'p>,
+    pub trials: TrialSet<'a>,
     pub brief: &'a Brief,
 }
 
@@ -105,7 +105,7 @@ impl<'p> Inquiry<'_, 'p> {
             let cause = "an overflow, a division by zero, or a value that was never set";
             return Ok(Finding::new(Diagnosis::NotFinite, "elements of C are NaN or infinite", cause));
         }
-        let Some(inexact) = self.check(&self.trials.exactness)?.wrong else {
+        let Some(inexact) = self.check(self.trials.exactness)?.wrong else {
             consider!(self.lost_digits()?);
             consider!(hypotheses.scaled());
             return Ok(self.imprecise_sums(trial, tally).unwrap_or_else(|| self.unexplained()));
@@ -135,13 +135,13 @@ impl<'p> Inquiry<'_, 'p> {
 
     /// Right kernels may differ from run to run in their rounding, but not on exact inputs.
     fn instability(&mut self, trial: &dyn Trial) -> Found {
-        if trial.kind() != TrialKind::Job && self.check(&self.trials.job)?.wrong.is_some() {
+        if trial.kind() != TrialKind::Job && self.check(self.trials.job)?.wrong.is_some() {
             return Ok(Some(relapsed()));
         }
         let mut varies = self.check(trial)?.wrong.is_none();
-        let first = self.check(&self.trials.exactness)?;
+        let first = self.check(self.trials.exactness)?;
         for _ in 1..REPEATS {
-            let next = self.check(&self.trials.exactness)?;
+            let next = self.check(self.trials.exactness)?;
             // Zeros of either sign are both right.
             varies |= next.fingerprint != first.fingerprint && (next.wrong.is_some() || first.wrong.is_some());
         }
@@ -197,7 +197,7 @@ impl<'p> Inquiry<'_, 'p> {
 
     fn lost_digits(&mut self) -> Found {
         let (mut operands, mut worst) = (Vec::new(), 0f64);
-        for (probe, operand) in self.trials.precision.iter().zip(["A", "B"]) {
+        for (probe, operand) in self.trials.precision.into_iter().zip(["A", "B"]) {
             if let Some(tally) = self.check(probe)?.wrong {
                 operands.push(operand);
                 // The probe's values all have the same exponent.

@@ -1,0 +1,66 @@
+//! `runner devices --probe-memory`: the largest allocation, and the products that fit in it.
+
+use crate::cuda::{HEADROOM, MemoryProbe};
+use crate::device::{Device, Gpu, Machine};
+use crate::gemm::{Bytes, Operand, Precision, Problem, Size};
+use crate::host::lock;
+use crate::schedule;
+use crate::terminal::{Table, say};
+
+/// Rows of the scratch panels that an in-place product is reckoned with.
+const PANEL_ROWS: usize = 128;
+
+/// The largest square product whose matrices fit.
+fn largest_square(precision: Precision, in_place: bool, room: Bytes) -> Option<usize> {
+    let problem = |side| Problem { in_place, ..Problem::new(Size::new(side, side, side), precision) };
+    let fits = |side: usize| {
+        let scratch = problem(side).cut([1, PANEL_ROWS.min(side), side]).storage(Operand::A).bytes() * 2;
+        problem(side).resident_bytes() + scratch * usize::from(in_place) <= room
+    };
+    let side = (0..32).rev().fold(0, |found, bit| if fits(found | 1 << bit) { found | 1 << bit } else { found });
+    problem(1).objection().is_none().then_some(side)
+}
+
+pub fn show(machine: &Machine, device: &Device, gpu: &Gpu) {
+    // Taking all the memory would make another runner skip its points.
+    let Some(_lock) = lock::try_hold_shared_file(&lock::gpu_lock_path(&gpu.uuid)).transpose() else {
+        return say("  not probed: another runner is using it\n");
+    };
+    let MemoryProbe { others, free, largest } = match schedule::probe_memory(gpu, &machine.libraries) {
+        Ok(probe) => probe,
+        Err(trouble) => return say(format_args!("  not probed: {trouble}\n")),
+    };
+    let (taken, kept) = (device.memory - free, gpu.l2 * 2 + HEADROOM);
+    let mut account = Table::new(&["  of its memory", ">"]);
+    let mut line = |what: &str, amount: Bytes| account.push([format!("  {what}"), amount.to_string()]);
+    line("the largest allocation", largest);
+    line("free, but not to be had in one piece", free - largest);
+    match others.map(|others| others.min(taken)) {
+        Some(others) => {
+            line("other processes", others);
+            line("the driver and one context", taken - others);
+        }
+        None => line("the driver, one context and other processes", taken),
+    }
+    let mut sizes = Table::new(&["  largest square", ">plain", ">in_place"]);
+    for precision in Precision::ALL {
+        let side =
+            |in_place| largest_square(precision, in_place, largest - kept).map_or("none".into(), |it| it.to_string());
+        sizes.push([format!("  {precision}"), side(false), side(true)]);
+    }
+    say(format_args!(
+        "{account}\n{sizes}  These leave {kept} for cache flushes and code. A backend's workspace comes on top.\n"
+    ));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_largest_square_just_fits() {
+        assert_eq!(largest_square(Precision::F32, false, Bytes::mib(461)), Some(6346));
+        assert_eq!(largest_square(Precision::F32, true, Bytes::mib(461)), Some(7709));
+        assert_eq!(largest_square(Precision::I8, true, Bytes::mib(461)), None);
+    }
+}

@@ -1,0 +1,43 @@
+//! How much of a GPU's memory can really be had.
+
+use serde::{Deserialize, Serialize};
+
+use super::devices::{self, DRIVER};
+use super::memory::Buffer;
+use super::{Monitor, stream};
+use crate::device::{Gpu, Libraries};
+use crate::gemm::Bytes;
+use crate::outcome::Trouble;
+use cudarc::driver::sys;
+
+const PAGE: usize = 2 << 20;
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct MemoryProbe {
+    /// What other processes hold, if NVML tells.
+    pub others: Option<Bytes>,
+    /// What the driver calls free, once there is a context.
+    pub free: Bytes,
+    /// The largest plain allocation that succeeds and can be written.
+    pub largest: Bytes,
+}
+
+/// For the one GPU that this process sees.
+pub fn probe_memory(gpu: &Gpu, libraries: &Libraries) -> Result<MemoryProbe, Trouble> {
+    let others = Monitor::new(Some(gpu.uuid.clone())).used_memory();
+    let driver = libraries.driver.as_ref().map_err(|missing| Trouble::Error(missing.reason.clone()))?;
+    DRIVER.load(&driver.path).map_err(Trouble::Error)?;
+    devices::enter(0)?;
+    let free = devices::free_memory()?;
+    let succeeds = |pages: usize| {
+        // SAFETY: the range is the buffer's, which outlasts the wait.
+        let write = |buffer: &Buffer| unsafe { call!(DRIVER, cuMemsetD8_v2(buffer.address, 0, buffer.len)) };
+        Buffer::new(pages * PAGE).is_ok_and(|buffer| write(&buffer).and_then(|()| stream::wait_for_device()).is_ok())
+    };
+    // Never above what is free: some drivers would then take the host's memory.
+    let most = free.length() / PAGE;
+    let grown =
+        |found: usize, bit: u32| Some(found | 1 << bit).filter(|&it| it <= most && succeeds(it)).unwrap_or(found);
+    let pages = (0..=most.max(1).ilog2()).rev().fold(0, grown);
+    Ok(MemoryProbe { others, free, largest: Bytes::from(PAGE) * pages })
+}

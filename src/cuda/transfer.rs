@@ -1,0 +1,119 @@
+//! Copies between the host and a GPU, and of lines within it.
+
+use std::time::{Duration, Instant};
+
+use cudarc::driver::sys;
+
+use super::devices::DRIVER;
+use super::{Address, Context};
+use crate::outcome::Trouble;
+
+/// Where a copy is queued.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Lane {
+    /// After all the work so far.
+    InOrder,
+    /// Beside that work, which must not touch the same memory.
+    Beside,
+}
+
+/// `count` pieces of `len` bytes. The pitches are those of the source and of the target.
+#[derive(Clone, Copy, Debug)]
+pub struct Lines {
+    pub len: usize,
+    pub count: usize,
+    pub pitches: [usize; 2],
+}
+
+impl Lines {
+    pub fn reversed(self) -> Self {
+        Self { pitches: [self.pitches[1], self.pitches[0]], ..self }
+    }
+}
+
+impl Context {
+    fn stream_of(&self, lane: Lane) -> sys::CUstream {
+        if lane == Lane::InOrder { self.stream.0 } else { self.beside.0 }
+    }
+
+    fn wait_for(&self, lane: Lane) -> Result<(), Trouble> {
+        // SAFETY: the stream lasts as long as the process.
+        if lane == Lane::InOrder { self.wait() } else { unsafe { call!(DRIVER, cuStreamSynchronize(self.beside.0)) } }
+    }
+
+    /// Queues a copy from pinned memory, which must stay as it is until the lane has been waited for.
+    pub(super) fn send(&self, lane: Lane, to: Address, from: &[u8]) -> Result<(), Trouble> {
+        // SAFETY: the range is the caller's.
+        unsafe { call!(DRIVER, cuMemcpyHtoDAsync_v2(to, from.as_ptr().cast(), from.len(), self.stream_of(lane))) }
+    }
+
+    /// Uploads what `fill` makes, piece by piece with each one's offset. Gives the time of the copies alone.
+    pub(super) fn upload(
+        &self,
+        lane: Lane,
+        (address, len): (Address, usize),
+        fill: impl Fn(usize, &mut [u8]),
+    ) -> Result<Duration, Trouble> {
+        let (mut staging, mut spent) = (self.staging.borrow_mut(), Duration::ZERO);
+        let most = staging.len();
+        for offset in (0..len).step_by(most) {
+            let piece = &mut staging[..most.min(len - offset)];
+            fill(offset, piece);
+            let start = Instant::now();
+            self.send(lane, address + offset as u64, piece)?;
+            self.wait_for(lane)?;
+            spent += start.elapsed();
+        }
+        Ok(spent)
+    }
+
+    /// The counterpart of [`Context::upload`].
+    pub(super) fn download(
+        &self,
+        lane: Lane,
+        (address, len): (Address, usize),
+        mut visit: impl FnMut(usize, &[u8]),
+    ) -> Result<Duration, Trouble> {
+        let (mut staging, mut spent) = (self.staging.borrow_mut(), Duration::ZERO);
+        let most = staging.len();
+        for offset in (0..len).step_by(most) {
+            let piece = &mut staging[..most.min(len - offset)];
+            let (start, to, from) = (Instant::now(), piece.as_mut_ptr().cast(), address + offset as u64);
+            // SAFETY: the range is the caller's, and the piece stays untouched until the wait is over.
+            unsafe { call!(DRIVER, cuMemcpyDtoHAsync_v2(to, from, piece.len(), self.stream_of(lane))) }?;
+            self.wait_for(lane)?;
+            spent += start.elapsed();
+            visit(offset, piece);
+        }
+        Ok(spent)
+    }
+
+    /// Queues a copy within the device.
+    pub fn copy_lines(&self, from: Address, to: Address, Lines { len, count, pitches }: Lines) -> Result<(), Trouble> {
+        // A pitch has 31 bits.
+        if count == 1 || pitches.iter().any(|&pitch| pitch > i32::MAX as usize) {
+            let line = |i| self.copy(to + (i * pitches[1]) as u64, from + (i * pitches[0]) as u64, len);
+            return (0..count).try_for_each(line);
+        }
+        let copy = sys::CUDA_MEMCPY2D {
+            srcXInBytes: 0,
+            srcY: 0,
+            srcMemoryType: sys::CUmemorytype::CU_MEMORYTYPE_DEVICE,
+            srcHost: std::ptr::null(),
+            srcDevice: from,
+            srcArray: std::ptr::null_mut(),
+            srcPitch: pitches[0],
+            dstXInBytes: 0,
+            dstY: 0,
+            dstMemoryType: sys::CUmemorytype::CU_MEMORYTYPE_DEVICE,
+            dstHost: std::ptr::null_mut(),
+            dstDevice: to,
+            dstArray: std::ptr::null_mut(),
+            dstPitch: pitches[1],
+            WidthInBytes: len,
+            Height: count,
+        };
+        // SAFETY: the lines are the caller's.
+        unsafe { call!(DRIVER, cuMemcpy2DAsync_v2(&copy, self.stream.0)) }
+    }
+}

@@ -1,0 +1,66 @@
+//! `placement: split`: all GPUs work on one product at once. Such points come after the others.
+
+use std::thread;
+use std::time::SystemTime;
+
+use super::board::Group;
+use super::fit::Share;
+use super::post::{Answer, Post};
+use super::references::{self, Reference};
+use super::supervisor::confirmed;
+use super::{Attempt, Finished, Shared, Slot};
+use crate::outcome::{Outcome, Status};
+use crate::worker::protocol::Side;
+
+pub fn serve(shared: &Shared, groups: Vec<Group>) {
+    let mut posts: Vec<Post> = shared.sweep.members.iter().map(|device| Post::new(shared, device)).collect();
+    for group in groups {
+        let Some(reference) = references::prepare_group(shared, &group) else { continue };
+        for &slot in group.slots.iter().flatten() {
+            let started_at = SystemTime::now();
+            let outcome = match shared.sweep.shares(slot.point) {
+                Ok(shares) => confirmed(&shared.sweep, slot, || run(shared, &mut posts, slot, &shares, &reference)).0,
+                Err(trouble) => trouble.into(),
+            };
+            let attempt =
+                Attempt { device: 0, started_at, reference: reference.took, recipe: shared.sweep.assess(slot).ok() };
+            shared.report(Finished { slot, outcome, attempt: Some(attempt) });
+        }
+        posts.iter_mut().for_each(Post::close_problem);
+    }
+    posts.into_iter().for_each(Post::dismiss);
+}
+
+fn run(shared: &Shared, posts: &mut [Post], slot: Slot, shares: &[Share], reference: &Reference) -> Answer {
+    // On this thread, which outlasts those below.
+    shares.iter().for_each(|share| posts[share.member].revive());
+    let uuid = |member: usize| shared.sweep.members[member].gpu.as_ref().map_or("", |gpu| &gpu.uuid);
+    let outcomes: Vec<Outcome> = thread::scope(|scope| {
+        let threads = posts.iter_mut().enumerate().filter_map(|(member, post)| {
+            let Share { recipe, .. } = shares.iter().find(|share| share.member == member)?;
+            let company =
+                (0..shared.sweep.members.len()).filter(|&it| it != member && uuid(it) == uuid(member)).count();
+            Some(scope.spawn(move || {
+                let answer = post.run(slot, recipe, None, reference, &mut Side::Point);
+                let mut outcome = post.conclude(answer, company);
+                if outcome.status != Status::Pass {
+                    outcome.message = format!("on {} ({}): {}", post.device.model, uuid(member), outcome.message);
+                }
+                outcome
+            }))
+        });
+        let threads: Vec<_> = threads.collect();
+        threads.into_iter().map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
+    });
+    (joined(outcomes), None)
+}
+
+/// The product passes if all its shares do, and takes as long as the slowest.
+fn joined(outcomes: Vec<Outcome>) -> Outcome {
+    let norms = outcomes.iter().filter_map(|outcome| outcome.norms).reduce(|a, b| a.joined(&b));
+    let rank = |outcome: &Outcome| {
+        let ms = outcome.times.map_or(0.0, |times| times.median_ms);
+        (outcome.status.is_bad(), outcome.status != Status::Pass, ms.to_bits())
+    };
+    Outcome { norms, ..outcomes.into_iter().max_by_key(rank).unwrap_or_default() }
+}
