@@ -4,3 +4,4 @@ name: huge
 sizes: [8192, 100000]
 backends: cuda-auto
 streamed: true
+timeout: 1min # for each panel

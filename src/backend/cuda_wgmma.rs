@@ -108,7 +108,7 @@ impl OwnBackend for CudaWgmma {
     const NAME: &str = "cuda-wgmma";
     const PRECISIONS: &[Precision] =
         &[Precision::F16, Precision::Bf16, Precision::Tf32, Precision::E4m3, Precision::E5m2, Precision::I8];
-    const PARAMETERS: &[&str] = &["CLUSTER", "PARTS", "STAGES", "WAVES"];
+    const PARAMETERS: &[&str] = &["CLUSTER", "PARTS", "STAGES"];
 
     fn plan(task: Task) -> Result<Plan, String> {
         if task.gpu.capability != 90 {
@@ -150,11 +150,7 @@ impl OwnBackend for CudaWgmma {
             tile,
             threads: 128 + 2 * design.block[0],
             shared_bytes: design.shared_bytes(stages),
-            style: Style::Persistent {
-                cluster,
-                turned,
-                in_waves: task.parameter("WAVES", 0..=1)?.map_or(staging.depth / depth > LONG_TILE, |it| it == 1),
-            },
+            style: Style::Persistent { cluster, turned, in_waves: staging.depth / depth > LONG_TILE },
         };
         Ok(Plan { staging, core, nanoseconds: Some(nanoseconds) })
     }

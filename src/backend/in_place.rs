@@ -3,12 +3,13 @@
 //! A row of C needs only the same row of A. So a panel of rows is copied out, multiplied into a second
 //! panel, and copied back. No kernel ever gets one buffer as both A and C.
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 use super::{Backend, GpuKernel, Kernel, Recipe, Request, no_gpu};
 use crate::cuda::{Binary, Context, Guarded, Lines};
 use crate::gemm::{Operand, Problem, Storage, even_side};
-use crate::outcome::Trouble;
+use crate::outcome::{Diagnosis, Trouble};
 
 /// A panel is at most this share of A's rows.
 const FEWEST_PANELS: usize = 8;
@@ -24,7 +25,7 @@ impl Scratch {
     fn new(backend: &dyn Backend, request: Request) -> Result<Self, Trouble> {
         let problem = request.problem;
         let limit = Some(request.room() - problem.storage(Operand::A).bytes());
-        let tallest = problem.size.m.div_ceil(FEWEST_PANELS).next_power_of_two();
+        let tallest = 1_usize << (problem.size.m / FEWEST_PANELS).max(1).ilog2();
         let mut tried = (0..=tallest.ilog2()).map(|halvings| {
             let panel = problem.cut([problem.batch, even_side(problem.size.m, tallest >> halvings), problem.size.n]);
             let recipe = backend.recipe(Request { problem: &panel, limit, ..request })?;
@@ -99,11 +100,23 @@ pub fn load<'a>(
         }
         Kernel::Gpu(inner) => {
             let (context, multiply, keeps_to_stream) = (gpu.ok_or_else(no_gpu)?, inner.enqueue, inner.keeps_to_stream);
-            let (source, result) = (Guarded::poisoned(context, &panel)?, Guarded::poisoned(context, &panel)?);
+            let scratch = Rc::new([Guarded::poisoned(context, &panel)?, Guarded::poisoned(context, &panel)?]);
+            let guarded = scratch.clone();
+            let audit = move || {
+                guarded.iter().zip(["A", "C"]).try_for_each(|(panel_of, name)| {
+                    let message = format!(
+                        "the kernel wrote beside the panel of {name}. Likely cause: a store with no bounds check"
+                    );
+                    panel_of
+                        .is_intact(context, panel.format)?
+                        .then_some(())
+                        .ok_or(Trouble::Fail(Diagnosis::OutOfBounds, message))
+                })
+            };
             // Another stream would not wait for the copies, nor they for it.
             let order = move || if keeps_to_stream { Ok(()) } else { context.wait() };
             let enqueue = move |[_, b, c]: [u64; 3], scalars| {
-                let (source, result) = (&source, &result);
+                let [source, result] = &*scratch;
                 panels(whole, panel.rows).try_for_each(|(offset, lines)| {
                     context.copy_lines(c + offset as u64, source.address, lines).and_then(|()| order())?;
                     multiply([source.address, b, result.address], scalars).and_then(|()| order())?;
@@ -112,7 +125,12 @@ pub fn load<'a>(
             };
             // So many launches would not fit the queue that a burst of timed calls waits in.
             let keeps_to_stream = keeps_to_stream && whole.rows.div_ceil(panel.rows) <= 2 * FEWEST_PANELS;
-            Ok(Kernel::Gpu(GpuKernel { enqueue: Box::new(enqueue), keeps_to_stream, ..inner }))
+            Ok(Kernel::Gpu(GpuKernel {
+                enqueue: Box::new(enqueue),
+                keeps_to_stream,
+                audit: Some(Box::new(audit)),
+                ..inner
+            }))
         }
     }
 }

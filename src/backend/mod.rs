@@ -160,11 +160,20 @@ pub struct GpuKernel<'a> {
     /// For a kernel whose path depends on the data: the one that its last call took. Later calls
     /// keep to it, so that the probes test the path that is timed.
     pub taken: Option<Box<AskPath<'a>>>,
+    /// Checks, after a call has ended, the guards of memory that stands in for the matrices.
+    pub audit: Option<Box<dyn Fn() -> Result<(), Trouble> + 'a>>,
 }
 
 impl<'a> GpuKernel<'a> {
     fn new(enqueue: impl Fn([Address; 3], [f64; 2]) -> Result<(), Trouble> + 'a) -> Self {
-        Self { enqueue: Box::new(enqueue), resources: None, keeps_to_stream: true, candidates: None, taken: None }
+        Self {
+            enqueue: Box::new(enqueue),
+            resources: None,
+            keeps_to_stream: true,
+            candidates: None,
+            taken: None,
+            audit: None,
+        }
     }
 }
 

@@ -7,8 +7,8 @@ use std::slice;
 use cudarc::driver::sys;
 
 use super::devices::DRIVER;
-use super::{Address, Context};
-use crate::gemm::Storage;
+use super::{Address, Context, Lane};
+use crate::gemm::{Format, Storage};
 use crate::outcome::Trouble;
 
 pub struct Buffer {
@@ -84,6 +84,15 @@ impl Guarded {
             call!(DRIVER, cuMemSetAccess(start, size, &access, 1))?;
             Ok(guarded)
         }
+    }
+
+    /// Whether the slack still holds the poison of this format.
+    pub fn is_intact(&self, context: &Context, format: Format) -> Result<bool, Trouble> {
+        let mut is_intact = true;
+        for range in self.slack() {
+            context.download(Lane::InOrder, range, |_, bytes| is_intact &= format.is_poison(bytes))?;
+        }
+        Ok(is_intact)
     }
 
     /// The slack before and after the matrix.

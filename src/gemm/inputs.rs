@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::random::Key;
-use super::{Format, Matrix, Op, Operand, Place, Precision, Problem, Value, number, pow2};
+use super::{Format, Matrix, Op, Operand, Place, Precision, Problem, Run, Value, number, pow2};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Distribution {
@@ -141,6 +141,16 @@ impl Problem {
             },
             Distribution::Ones => storage.fill(first, bytes, |_| Value::ONE),
             Distribution::Identity => storage.fill(first, bytes, |p| f64::from(p.row == p.col).into()),
+            // The commonest case has a loop of its own, free of branches, which the compiler can vectorise.
+            Distribution::Normal if !format.is_complex() => storage.fill_runs(first, bytes, |run, bytes| {
+                let (matrix, mut values) = (root.at(run.batch), [0.0; Run::LONGEST]);
+                let (line, mut keys) = (matrix.at(run.line), [matrix; Run::LONGEST]);
+                for (key, along) in keys[..run.len].iter_mut().zip(run.start..) {
+                    *key = if storage.by_rows { line.at(along) } else { matrix.at(along).at(run.line) };
+                }
+                values[..run.len].iter_mut().zip(&keys).for_each(|(value, key)| *value = key.normal());
+                format.encode(bytes, |i| values[i].into());
+            }),
             _ => storage.fill(first, bytes, |Place { batch, row, col }| {
                 let key = root.at(batch).at(row).at(col);
                 let imaginary = if format.is_complex() { distribution.draw(key.at(1), format) } else { 0.0 };

@@ -142,12 +142,17 @@ impl Storage {
 
     /// Fills `bytes`, which begin with element `first`, in parallel. Padding gets poison.
     pub fn fill(&self, first: usize, bytes: &mut [u8], element: impl Fn(Place) -> Value + Sync) {
+        self.fill_runs(first, bytes, |run, bytes| self.format.encode(bytes, |i| self.as_stored(element(run.place(i)))));
+    }
+
+    /// Likewise, with `write` storing each run of elements.
+    pub fn fill_runs(&self, first: usize, bytes: &mut [u8], write: impl Fn(&Run, &mut [u8]) + Sync) {
         let fill_block = |(i, block): (usize, &mut [u8])| {
             for (run, range) in self.runs(first + i * Self::BLOCK, block.len()) {
                 if run.is_padding {
                     self.format.fill_poison(&mut block[range]);
                 } else {
-                    self.format.encode(&mut block[range], |i| self.as_stored(element(run.place(i))));
+                    write(&run, &mut block[range]);
                 }
             }
         };

@@ -35,7 +35,7 @@ fn run(shared: &Shared, posts: &mut [Post], slot: Slot, shares: &[Share], refere
     // On this thread, which outlasts those below.
     shares.iter().for_each(|share| posts[share.member].revive());
     let uuid = |member: usize| shared.sweep.members[member].gpu.as_ref().map_or("", |gpu| &gpu.uuid);
-    let outcomes: Vec<Outcome> = thread::scope(|scope| {
+    let mut outcomes: Vec<Outcome> = thread::scope(|scope| {
         let threads = posts.iter_mut().enumerate().filter_map(|(member, post)| {
             let Share { recipe, .. } = shares.iter().find(|share| share.member == member)?;
             let company =
@@ -52,6 +52,18 @@ fn run(shared: &Shared, posts: &mut [Post], slot: Slot, shares: &[Share], refere
         let threads: Vec<_> = threads.collect();
         threads.into_iter().map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
     });
+    // Workers on one GPU do not start their passes together, so each may have had it to itself. Their times add up.
+    let times: Vec<_> = outcomes.iter().map(|outcome| outcome.times).collect();
+    for (share, total) in shares.iter().zip(&mut outcomes).filter_map(|(share, it)| Some((share, it.times.as_mut()?))) {
+        let on_same = || {
+            shares
+                .iter()
+                .zip(&times)
+                .filter(|(it, _)| uuid(it.member) == uuid(share.member))
+                .filter_map(|(_, times)| *times)
+        };
+        (total.median_ms, total.min_ms) = (on_same().map(|it| it.median_ms).sum(), on_same().map(|it| it.min_ms).sum());
+    }
     (joined(outcomes), None)
 }
 

@@ -82,13 +82,15 @@ impl<'a> Passes<'a> {
         Operand::ALL.into_iter().try_for_each(|operand| self.put(pipeline, operand, &window))
     }
 
-    /// Runs the trials that `choose` picks on one panel, as on any product, with the full inquiry into a failure.
+    /// Runs the job and these probes on one panel, as on any product, with the full inquiry into a failure.
     fn on_panel(&self, pipeline: &mut dyn Pipeline, step: Step, kinds: &[TrialKind]) -> Result<(), Trouble> {
         let step = Step { overlap: [0; 3], ..step };
         let (job, exactness) = (self.window(&self.examiner.job, step), self.window(&self.examiner.exactness, step));
         let trials = TrialSet { job: &job, exactness: &exactness, precision: [&self.precision[0], &self.precision[1]] };
         let (mut ledger, brief) = (Ledger::new(self.panel), Brief { save_as: None, ..self.examiner.brief.clone() });
-        for trial in trials.all().into_iter().filter(|trial| kinds.contains(&trial.kind())) {
+        for trial in
+            trials.all().into_iter().filter(|trial| trial.kind() == TrialKind::Job || kinds.contains(&trial.kind()))
+        {
             scrutinize(pipeline, &mut ledger, &trials, trial, &brief, &mut None).map_err(|it| placed(it, step))?;
         }
         Ok(())

@@ -163,10 +163,14 @@ fn norms(factor: &Factor, out: &mut [f64]) {
             for start in (0..factor.terms()).step_by(STEP) {
                 let terms = start..factor.terms().min(start + STEP);
                 let panel = factor.panel(batch, i * STEP..i * STEP + out.len(), terms, modulus);
-                for (norm, terms) in out.iter_mut().zip(panel.axis_iter(Axis(0))) {
-                    let unit = terms.fold(f64::MIN_POSITIVE, |largest, &x| largest.max(x));
-                    let inverse = unit.recip();
-                    *norm = norm.hypot(unit * terms.fold(0.0, |sum, &x| sum + (x * inverse) * (x * inverse)).sqrt());
+                // Whole slices at a time, which is quick whichever way the panel lies.
+                let units =
+                    panel.fold_axis(Axis(1), f64::MIN_POSITIVE, |&largest, &x| if x > largest { x } else { largest });
+                let mut scaled = panel;
+                scaled *= &units.mapv(f64::recip).insert_axis(Axis(1));
+                scaled.mapv_inplace(|x| x * x);
+                for ((norm, unit), sum) in out.iter_mut().zip(units).zip(scaled.sum_axis(Axis(1))) {
+                    *norm = norm.hypot(unit * sum.sqrt());
                 }
             }
         });

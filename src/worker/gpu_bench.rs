@@ -48,7 +48,8 @@ impl Bench for GpuBench<'_> {
             self.context.wait()?;
         }
         let queued = (kernel.enqueue)(self.matrices.addresses(), scalars);
-        self.context.wait().and(queued)
+        self.context.wait().and(queued)?;
+        kernel.audit.as_ref().map_or(Ok(()), |audit| audit())
     }
 
     fn burst(&mut self, kernel: &mut Kernel, count: usize, cache: Cache) -> Result<Vec<f64>, Trouble> {

@@ -21,6 +21,21 @@ fn in_place_is_right_at_sizes_where_one_buffer_for_a_and_c_would_not_be() {
 
 #[test]
 #[ignore = "needs a GPU"]
+fn a_kernel_that_writes_beside_its_panel_fails_in_place() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "k.cu",
+        "__global__ void k(int n, const float *a, const float *b, float *c) {
+        float sum = 0; for (int l = 0; l < n; l++) sum += a[blockIdx.x * n + l] * b[l * n + threadIdx.x];
+        c[blockIdx.x * n + threadIdx.x] = sum; if (STRAY) c[-1] = 0; }",
+    );
+    let job = "{kernels: {k: {source: k.cu, entry: k, args: [n, a, b, c], params: {STRAY: [0, 1]}, block: n, grid: m}},
+                sizes: 64, in_place: true, backends: k}";
+    assert_eq!(sandbox.run_job(job, &[]).exits(1).column("diagnosis"), ["", "out-of-bounds"]);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
 fn under_461_mib_8000_passes_streamed_and_6500_in_place() {
     let job = format!(
         "{{defaults: {{memory_limit: 461MiB, backends: [cublas, cuda-auto], {ONCE}}},

@@ -67,7 +67,7 @@ pub fn workspace(shape: &Shape) -> Bytes {
 /// Both operands are read and written, in four launches. A fifth is the product that is called off.
 pub fn nanoseconds(shape: &Shape) -> f64 {
     let inputs = shape.sides[0].bytes() + shape.sides[1].bytes();
-    cost::pass_ns(inputs + workspace(shape)) + 3.0 * cost::LAUNCH_NS
+    cost::pass_ns(inputs + workspace(shape)) + 3.5 * cost::LAUNCH_NS
 }
 
 pub fn build(shape: &Shape) -> Build {
