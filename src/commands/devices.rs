@@ -15,7 +15,7 @@ pub fn devices(probes_memory: bool) -> Exit {
         device.gpu.as_ref().filter(|_| probes_memory).inspect(|gpu| probe_memory::show(&machine, device, gpu));
     }
     if machine.gpus.is_empty() {
-        say("GPU: none\n");
+        say(if probes_memory { "GPU: none, so there is no memory to probe\n" } else { "GPU: none\n" });
     }
     say(format_args!(
         "CPU: {}\n  {}, {} of memory available\n",

@@ -1,5 +1,7 @@
 //! What a reader needs to know first about the newest night.
 
+use std::collections::HashSet;
+
 use super::nights::{Night, time};
 use super::troubles::{self, Trouble};
 use super::{Report, listed};
@@ -79,7 +81,7 @@ fn facts(night: &Night) -> Vec<(&'static str, String)> {
     let span = last.zip(night.started).and_then(|(last, first)| last.duration_since(first).ok());
     let span = span.map(|span| humantime::format_duration(std::time::Duration::from_secs(span.as_secs().max(1))));
     let mut facts = vec![
-        ("Started", span.map(|span| format!("{} UTC, over {span}", night.name())).unwrap_or_default()),
+        ("Started", span.map(|span| format!("{} UTC; the last row {span} later", night.name())).unwrap_or_default()),
         ("Devices", all(|row| &row.device.0)),
         ("Hosts", all(|row| &row.host.0)),
         ("Driver", all(|row| &row.driver)),
@@ -94,6 +96,12 @@ fn facts(night: &Night) -> Vec<(&'static str, String)> {
 /// What may be wrong with the files rather than with the run.
 fn caveats(report: &Report) -> Vec<String> {
     let mut caveats: Vec<String> = report.empty_files.iter().map(|file| format!("{file} has no rows.")).collect();
+    if let [.., before, newest] = &report.nights[..] {
+        let earlier: HashSet<&str> = before.rows.iter().map(|row| row.point_id.as_str()).collect();
+        if !newest.rows.iter().any(|row| earlier.contains(row.point_id.as_str())) {
+            caveats.push("The last two nights have no point in common. Give files of one job.".into());
+        }
+    }
     let repeated = report.newest().repeated_rows();
     if repeated > 0 {
         let rows = count(repeated, "row");

@@ -34,9 +34,10 @@ fn status(row: &Row) -> TestCaseStatus {
     }
 }
 
-/// The name holds no tile, which a backend may choose anew, so that CI can follow a case from night to night.
+/// The name holds no tile or panels, which may be chosen anew, so that CI can follow a case from night to night.
 fn case(row: &Row, status: TestCaseStatus) -> TestCase {
-    let name = words([&row.problem_name(), &row.params.0, &row.place_name(), &row.point_id]);
+    let name =
+        words([&Row { panels: None, ..row.clone() }.problem_name(), &row.params.0, &row.place_name(), &row.point_id]);
     let mut case = TestCase::new(legal(&name), status);
     case.set_classname(legal(&format!("{}.{}", row.job.0, row.backend.0)));
     case.time = row.time_ms.and_then(|time| Duration::try_from_secs_f64(time.0 / 1e3).ok());

@@ -5,6 +5,7 @@ mod cell;
 mod columns;
 mod comparison;
 mod file;
+mod fill;
 pub mod junit;
 pub mod markdown;
 mod merge;

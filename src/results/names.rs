@@ -49,6 +49,7 @@ impl Row {
             &unless(self.input.0 == default_input, format!("({})", self.input.0)),
             &unless(self.seed == 1, format!("seed {}", self.seed)),
             &unless(!self.in_place, "in place".into()),
+            &unless(self.panels.is_none(), "in panels, timed without copies".into()),
         ])
     }
 }

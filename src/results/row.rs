@@ -1,18 +1,10 @@
 //! One row of the CSV. The fields are the columns, in order; new ones go at the end.
 
-use std::time::SystemTime;
-
 use serde::{Deserialize, Serialize};
 
 use super::{Real, Text};
-use crate::backend::{Platform, Recipe};
-use crate::device::{Found, Missing};
-use crate::gemm::{Size, Variant};
-use crate::outcome::{Diagnosis, Norms, Status, Taken, Telemetry, Timer, Times};
-use crate::schedule::{Attempt, Finished, Slot, Sweep};
-
-/// Characters of a message. A spreadsheet's cell holds 32767.
-const LONGEST_MESSAGE: usize = 2000;
+use crate::gemm::Size;
+use crate::outcome::{Diagnosis, Status, Timer, Times};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Row {
@@ -96,13 +88,6 @@ pub struct Row {
     pub plan_hash: String,
 }
 
-/// One line, so that a row is one line of the file.
-fn one_line(message: &str) -> Text {
-    let lines: Vec<&str> = message.split(char::is_control).map(str::trim).filter(|line| !line.is_empty()).collect();
-    let line = lines.join(" | ");
-    line.char_indices().nth(LONGEST_MESSAGE).map_or(line.clone(), |(end, _)| format!("{}...", &line[..end])).into()
-}
-
 impl Row {
     pub fn size(&self) -> Size {
         Size::new(self.m, self.n, self.k)
@@ -128,139 +113,5 @@ impl Row {
             timer: self.timer?,
             speedup: self.speedup.map(|speedup| speedup.0),
         })
-    }
-
-    /// The cells that say what was asked for.
-    pub fn asked(sweep: &Sweep, Slot { point, .. }: Slot) -> Self {
-        let (plan, problem, settings) = (&sweep.plan, sweep.problem(point), sweep.settings(point));
-        let (job, Variant { backend, tile, params }) = (&plan.jobs[plan.points[point].job], sweep.variant(point));
-        Self {
-            job: job.name.as_str().into(),
-            backend: backend.into(),
-            precision: problem.precision.to_string(),
-            m: problem.size.m,
-            n: problem.size.n,
-            k: problem.size.k,
-            tile: tile.map(|tile| tile.to_string()).unwrap_or_default(),
-            layout: problem.layout.to_string(),
-            transpose: problem.transpose.to_string(),
-            alpha: Real(problem.alpha),
-            beta: Real(problem.beta),
-            batch: problem.batch,
-            pad: problem.pad,
-            output: problem.output.to_string(),
-            input: problem.inputs.to_string().into(),
-            seed: problem.seed,
-            params: params.to_string().into(),
-            in_place: problem.in_place,
-            memory_limit: settings.memory_limit.and_then(|limit| limit.0.try_into().ok()),
-            placement: settings.placement.to_string(),
-            calls: plan.points[point].calls,
-            baseline: job.baseline.clone().unwrap_or_default().into(),
-            tolerance: settings.tolerance.map(|tolerance| tolerance.to_string()).unwrap_or_default(),
-            cache: settings.timing.cache.to_string(),
-            host: sweep.machine.host.as_str().into(),
-            runner_version: concat!("v", env!("CARGO_PKG_VERSION")).into(),
-            job_hash: plan.job_hash.clone(),
-            point_id: plan.point_id(plan.points[point]),
-            plan_index: Some(plan.points[point].position),
-            plan_points: Some(plan.whole),
-            plan_hash: plan.plan_hash.clone(),
-            ..Self::default()
-        }
-    }
-
-    pub fn new(sweep: &Sweep, Finished { slot, outcome, attempt }: &Finished) -> Self {
-        let mut row = Self {
-            status: outcome.status,
-            diagnosis: outcome.diagnosis,
-            message: one_line(&outcome.message),
-            transfer_ms: outcome.transfer_ms.and_then(|ms| Real::of(ms, 4)),
-            reference_ms: attempt.as_ref().and_then(|attempt| Real::of(attempt.reference.as_secs_f64() * 1e3, 4)),
-            registers: outcome.resources.map(|resources| resources.registers),
-            shared_bytes: outcome.resources.map(|resources| resources.shared_bytes),
-            started_at: humantime::format_rfc3339_millis(
-                attempt.as_ref().map_or(SystemTime::now(), |it| it.started_at),
-            )
-            .to_string(),
-            ..Self::asked(sweep, *slot)
-        };
-        row.set_place(sweep, *slot, attempt.as_ref());
-        if let Some(Taken { kernel, tile }) = &outcome.taken {
-            // What follows the semicolon is about the panels, and holds for either path.
-            let rest = row.kernel.0.find(';').map_or("", |at| &row.kernel.0[at..]);
-            (row.kernel, row.tile) =
-                (format!("{kernel}{rest}").into(), tile.map(|tile| tile.to_string()).unwrap_or_default());
-        }
-        row.library = outcome.compiler.clone().unwrap_or(row.library);
-        row.set_telemetry(&outcome.telemetry);
-        outcome.norms.inspect(|norms| row.set_norms(norms));
-        outcome.times.inspect(|times| row.set_times(sweep, *slot, times));
-        row
-    }
-
-    pub fn set_position(&mut self, sweep: &Sweep, point: usize) {
-        (self.plan_index, self.plan_points) = (Some(sweep.plan.points[point].position), Some(sweep.plan.whole));
-        self.plan_hash = sweep.plan.plan_hash.clone();
-    }
-
-    pub fn source_cell(recipe: &Recipe) -> String {
-        recipe.source_hash.map(|hash| format!("s{hash:016x}")).unwrap_or_default()
-    }
-
-    fn set_telemetry(&mut self, telemetry: &Telemetry) {
-        self.sm_clock_mhz = telemetry.sm_clock_mhz.map(|mhz| Real(mhz.into()));
-        self.power_w = telemetry.power_mw.and_then(|mw| Real::of(f64::from(mw) / 1e3, 4));
-        self.throttled = match &telemetry.throttles {
-            Some(reasons) if reasons.is_empty() => "no".into(),
-            reasons => reasons.iter().flatten().cloned().collect::<Vec<_>>().join(" "),
-        };
-    }
-
-    /// Where it ran, and as which kernel.
-    fn set_place(&mut self, sweep: &Sweep, slot: Slot, attempt: Option<&Attempt>) {
-        let (index, recipe) = (attempt.map(|it| it.device), attempt.and_then(|it| it.recipe.as_ref()));
-        let Some(device) = sweep.pools[slot.pool].get(index.or(slot.card).unwrap_or(0)) else { return };
-        self.device = device.model.as_str().into();
-
-        if let Some(gpu) = &device.gpu {
-            let libraries = &sweep.machine.libraries;
-            let version = |library: &Result<Found, Missing>| {
-                library.as_ref().map(|found| found.version.clone()).unwrap_or_default()
-            };
-            let is_cublas = sweep.backend(slot.point).platform() == Platform::Cublas;
-            self.driver = version(&libraries.driver);
-            self.library = if is_cublas { version(&libraries.cublas) } else { String::new() };
-            self.device_uuid = index.or(slot.card).map(|_| gpu.uuid.clone()).unwrap_or_default();
-            self.device_bytes = recipe.and_then(|recipe| recipe.memory(sweep.problem(slot.point)).0.try_into().ok());
-        }
-        if let Some(recipe) = recipe {
-            self.tile = recipe.tile.map(|tile| tile.to_string()).unwrap_or_default();
-            self.source_hash = Self::source_cell(recipe);
-            self.kernel = recipe.kernel.as_str().into();
-            self.panels =
-                recipe.all_panels.or(recipe.paneling.map(|paneling| paneling.count())).map(|count| count as u64);
-        }
-    }
-
-    fn set_norms(&mut self, norms: &Norms) {
-        [self.l2_error, self.rel_l2_error, self.max_abs_error, self.sum_abs_error, self.mean_abs_error] =
-            [norms.l2, norms.rel_l2, norms.max_abs, norms.sum_abs, norms.mean_abs].map(|norm| Real::of(norm, 7));
-        self.mismatches = Some(norms.mismatches);
-        self.error_ratio = Real::of(norms.error_ratio, 4);
-        self.checked_pct = Real::of(norms.checked_pct, 6);
-    }
-
-    fn set_times(&mut self, sweep: &Sweep, slot: Slot, times: &Times) {
-        let problem = sweep.problem(slot.point);
-        let gflops = problem.flops() / times.median_ms / 1e6;
-        let is_baseline = sweep.baselines[slot.point] == Some(slot.point);
-        [self.time_ms, self.time_min_ms, self.gflops] = [times.median_ms, times.min_ms, gflops].map(|x| Real::of(x, 6));
-        self.speedup =
-            if is_baseline { Some(Real(1.0)) } else { times.speedup.and_then(|speedup| Real::of(speedup, 4)) };
-        self.noise_pct = times.noise_pct.and_then(|noise| Real::of(noise, 3));
-        (self.samples, self.timer) = (Some(times.samples), Some(times.timer));
-        let peak = sweep.roomiest(slot.pool).and_then(|device| device.peak_gflops(problem.precision));
-        self.peak_pct = peak.and_then(|peak| Real::of(100.0 * gflops / peak, 3));
     }
 }

@@ -183,8 +183,10 @@ impl Sweep {
         let usable = Bytes(self.machine.cpu.memory.0 / 10 * 9);
         if on_host > usable {
             let matrices = problem.bytes();
+            let aside =
+                if slot.pool == 0 && self.settings(slot.point).streamed { ". Only GPU backends stream" } else { "" };
             return Err(Trouble::Skip(format!(
-                "needs {on_host} of host memory with its reference (the matrices are {matrices}); {usable} can be used here"
+                "needs {on_host} of host memory with its reference (the matrices are {matrices}); {usable} can be used here{aside}"
             )));
         }
         Ok(recipe)

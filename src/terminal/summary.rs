@@ -53,6 +53,7 @@ impl Summary {
                 row.size(),
                 row.precision.clone(),
                 row.job.clone(),
+                row.in_place,
                 (!row.params.0.is_empty()).then(|| row.backend.clone()),
             )
         };

@@ -47,7 +47,7 @@ impl Totals {
             let cells = shapes.iter().map(|it| [it.batch.is_some(), it.transpose.is_some(), it.precision.is_some()]);
             cells.fold([false; 3], |seen, row| std::array::from_fn(|i| seen[i] || row[i]))
         });
-        let mut form = row.clone();
+        let mut form = Row { panels: None, ..row.clone() };
         form.batch = if batch { 1 } else { form.batch };
         form.transpose = if transpose { "nn".into() } else { form.transpose };
         let workload = match precision {

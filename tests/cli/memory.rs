@@ -54,6 +54,7 @@ jobs: [{}, {in_place: true}, {streamed: true}, {streamed: true, sizes: 10}, {str
     assert!(run.rows[0]["message"].contains("the limit is 97.66 KiB. `streamed: true`"), "{run}");
     assert!(run.rows[4]["message"].contains("smallest panels"), "{run}");
     assert!(run.rows[1..4].iter().all(|row| number(row, "device_bytes") <= number(row, "memory_limit")));
+    assert!(run.stdout.contains("in panels, timed without copies"), "{run}");
     assert!(number(&run.rows[2], "panels") > 1.0 && run.rows[3]["panels"].is_empty());
 }
 
