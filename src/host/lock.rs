@@ -24,14 +24,14 @@ pub fn gpu_lock_path(uuid: &str) -> PathBuf {
     PathBuf::from(folder).join(format!("gemm-runner-{}.lock", uuid.replace('/', "-")))
 }
 
-/// The lock file, or None while another runner has it. Reading is enough to lock, so all users can share one.
+/// The lock file, or None while another runner has it. All users share one. NFS locks only what is open for writing.
 pub fn try_hold_shared_file(path: &Path) -> io::Result<Option<File>> {
     let file = match File::create_new(path) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => match fs::symlink_metadata(path)?.is_file() {
-            true => File::open(path)?,
+            true => File::options().write(true).open(path).or_else(|_| File::open(path))?,
             false => return Err(io::Error::other("it is not a regular file")),
         },
-        created => created.inspect(|file| drop(file.set_permissions(fs::Permissions::from_mode(0o644))))?,
+        created => created.inspect(|file| drop(file.set_permissions(fs::Permissions::from_mode(0o666))))?,
     };
     Ok(try_hold(&file, path).then_some(file))
 }

@@ -130,6 +130,8 @@ impl ResultFile {
             fs::rename(&draft_path, &self.path)
         };
         fill().inspect_err(|_| drop(fs::remove_file(&draft_path)))?;
+        // Rows that are added from here on would be lost with the rename. Not every file system can sync a folder.
+        self.path.parent().and_then(|folder| File::open(folder).ok()?.sync_all().ok());
         (self.file, self.len, self.index, self.unsynced_since) = (draft, len, index, None);
         Ok(())
     }

@@ -74,8 +74,14 @@ fn a_full_disk_gives_exit_5_and_a_file_that_resumes() {
     fs::remove_file(sandbox.path(OUT)).unwrap();
     // The limit also holds for shared memory, so the run keeps to small problems until the file is full.
     let mut limited = Command::new("sh");
-    limited.args(["-c", "ulimit -f 16; exec \"$@\"", "sh"]).arg(binary()).args(RESUME).current_dir(sandbox.path(""));
+    limited
+        .args(["-c", "ulimit -f 16; exec \"$@\"", "sh"])
+        .arg(binary())
+        .args(RESUME)
+        .args(["--junit", "j.xml"])
+        .current_dir(sandbox.path(""));
     assert_eq!(limited.output().unwrap().status.code(), Some(5));
+    assert!(sandbox.read("j.xml").contains("cannot write"));
     assert!((5..whole.len()).contains(&read_csv(&sandbox.path(OUT)).len()));
     sandbox.run(&RESUME).exits(0);
     assert_eq!(lasting(&read_csv(&sandbox.path(OUT))), lasting(&whole));

@@ -30,10 +30,8 @@ pub fn run(mut sweep: Sweep, cli: &Cli, start: Instant) -> Result<Exit, Failure>
     let old = options.compare.as_ref().map(|path| earlier::compare_with(&mut sweep, path, options)).transpose()?;
     // A CI job's reports must say so too, and not be those of the night before.
     let give_up = |failure: Failure| match failure.exit {
-        Exit::Incomplete => {
-            options.gate.write(&options.gate.judge(None, &[], Some(failure.message.clone()))).err().unwrap_or(failure)
-        }
-        _ => failure,
+        Exit::BadInput => failure,
+        _ => options.gate.write(&options.gate.judge(None, &[], Some(failure.message.clone()))).err().unwrap_or(failure),
     };
     require_gpus(&sweep, options.require_gpus).map_err(give_up)?;
     for folder in [&sweep.keep_failures, &sweep.save_outputs].into_iter().flatten() {
@@ -44,14 +42,14 @@ pub fn run(mut sweep: Sweep, cli: &Cli, start: Instant) -> Result<Exit, Failure>
 
     let (path, mut file) = claim::file(&sweep.plan.name, options, &watch).map_err(give_up)?;
     let mut baselines = match options.resume {
-        true => earlier::resume(&mut sweep, &path, &mut file)?,
-        false => file.clear().map(|()| BaselineTimes::default()).map_err(|error| unwritable(&path, error))?,
+        true => earlier::resume(&mut sweep, &path, &mut file).map_err(give_up)?,
+        false => file.clear().map(|()| BaselineTimes::default()).map_err(|error| give_up(unwritable(&path, error)))?,
     };
     let _gpus = claim::gpus(&sweep, &watch).map_err(give_up)?;
 
     let sweep = Arc::new(sweep);
     let (stop, retired) =
-        record(&sweep, &mut file, &mut baselines, &watch).map_err(|error| unwritable(&path, error))?;
+        record(&sweep, &mut file, &mut baselines, &watch).map_err(|error| give_up(unwritable(&path, error)))?;
     Closing { cli, sweep: &sweep, path: &path, old: old.as_deref(), stop, retired, start }.close(&mut file, &baselines)
 }
 
