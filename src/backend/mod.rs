@@ -79,6 +79,11 @@ pub struct Recipe {
 }
 
 impl Recipe {
+    /// On all devices together. None for a product that runs whole.
+    pub fn panels(&self) -> Option<usize> {
+        self.all_panels.or(self.paneling.map(|paneling| paneling.count()))
+    }
+
     /// All that the point needs on its device. A C that is read is kept twice, to restore it between calls.
     pub fn memory(&self, problem: &Problem) -> Bytes {
         let whole = || problem.resident_bytes() + problem.storage(Operand::C).bytes() * usize::from(problem.reads_c());

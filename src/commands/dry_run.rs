@@ -75,7 +75,7 @@ pub fn dry_run(sweep: &Sweep) -> Exit {
                 (None, Ok(recipe)) if troubles.is_empty() => {
                     row.tile = recipe.tile.map(|tile| tile.to_string()).unwrap_or_default();
                     (to_run, work, most_memory) = (to_run + 1, work + problem.flops(), most_memory.max(memory));
-                    let panels = recipe.all_panels.or(recipe.paneling.map(|paneling| paneling.count()));
+                    let panels = recipe.panels();
                     sweep.pools[slot.pool][0].model.clone()
                         + &panels.map(|it| format!(", in {}", count(it, "panel"))).unwrap_or_default()
                 }

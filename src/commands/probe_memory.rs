@@ -2,7 +2,7 @@
 
 use crate::cuda::{HEADROOM, MemoryProbe};
 use crate::device::{Device, Gpu, Machine};
-use crate::gemm::{Bytes, Operand, Precision, Problem, Size};
+use crate::gemm::{Bytes, Operand, Precision, Problem, Size, largest_fitting};
 use crate::host::lock;
 use crate::schedule;
 use crate::terminal::{Table, say};
@@ -17,7 +17,7 @@ fn largest_square(precision: Precision, in_place: bool, room: Bytes) -> Option<u
         let scratch = problem(side).cut([1, PANEL_ROWS.min(side), side]).storage(Operand::A).bytes() * 2;
         problem(side).resident_bytes() + scratch * usize::from(in_place) <= room
     };
-    let side = (0..32).rev().fold(0, |found, bit| if fits(found | 1 << bit) { found | 1 << bit } else { found });
+    let side = largest_fitting(u32::MAX as usize, fits);
     problem(1).objection().is_none().then_some(side)
 }
 

@@ -6,7 +6,7 @@ use super::devices::{self, DRIVER};
 use super::memory::Buffer;
 use super::{Monitor, stream};
 use crate::device::{Gpu, Libraries};
-use crate::gemm::Bytes;
+use crate::gemm::{Bytes, largest_fitting};
 use crate::outcome::Trouble;
 use cudarc::driver::sys;
 
@@ -35,9 +35,6 @@ pub fn probe_memory(gpu: &Gpu, libraries: &Libraries) -> Result<MemoryProbe, Tro
         Buffer::new(pages * PAGE).is_ok_and(|buffer| write(&buffer).and_then(|()| stream::wait_for_device()).is_ok())
     };
     // Never above what is free: some drivers would then take the host's memory.
-    let most = free.length() / PAGE;
-    let grown =
-        |found: usize, bit: u32| Some(found | 1 << bit).filter(|&it| it <= most && succeeds(it)).unwrap_or(found);
-    let pages = (0..=most.max(1).ilog2()).rev().fold(0, grown);
+    let pages = largest_fitting(free.length() / PAGE, succeeds);
     Ok(MemoryProbe { others, free, largest: Bytes::from(PAGE) * pages })
 }

@@ -34,3 +34,9 @@ pub fn number(x: f64) -> String {
 pub fn rounded(x: f64, digits: usize) -> String {
     number(format!("{x:.*e}", digits - 1).parse().unwrap_or(x))
 }
+
+/// The largest count up to `most` that fits, or 0. Whatever is smaller than one that fits must fit too.
+pub fn largest_fitting(most: usize, fits: impl Fn(usize) -> bool) -> usize {
+    let grown = |found: usize, bit: u32| Some(found | 1 << bit).filter(|&it| it <= most && fits(it)).unwrap_or(found);
+    (0..=most.max(1).ilog2()).rev().fold(0, grown)
+}

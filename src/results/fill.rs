@@ -128,8 +128,7 @@ impl Row {
             self.tile = recipe.tile.map(|tile| tile.to_string()).unwrap_or_default();
             self.source_hash = Self::source_cell(recipe);
             self.kernel = recipe.kernel.as_str().into();
-            self.panels =
-                recipe.all_panels.or(recipe.paneling.map(|paneling| paneling.count())).map(|count| count as u64);
+            self.panels = recipe.panels().map(|count| count as u64);
         }
     }
 

@@ -3,7 +3,7 @@
 use super::Sweep;
 use crate::backend::{Recipe, Request, streamed};
 use crate::device::Device;
-use crate::gemm::{Bytes, Window};
+use crate::gemm::{Bytes, Window, largest_fitting};
 use crate::outcome::Trouble;
 
 /// A device's part of a split product.
@@ -99,9 +99,8 @@ impl Sweep {
                 let recipe = streamed::in_one_panel(backend, requests[member], window(0, extent));
                 recipe.is_ok_and(|recipe| recipe.memory(problem) <= requests[member].room())
             };
-            let grown =
-                |found: usize, bit: u32| Some(found | 1 << bit).filter(|&it| it <= extent && fits(it)).unwrap_or(found);
-            if fits(extent) { extent } else { (0..=extent.ilog2()).rev().fold(0, grown) }
+
+            if fits(extent) { extent } else { largest_fitting(extent, fits) }
         };
         let capacities: Vec<usize> = able.iter().map(capacity).collect();
         let (room, fits) = (capacities.iter().sum::<usize>(), capacities.iter().sum::<usize>() >= extent);
