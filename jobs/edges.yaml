@@ -59,3 +59,27 @@ jobs:
       - {name: cuda-mma, tiles: 128, params: {PARTS: [1, 3]}}
       - {name: cuda-wgmma, tiles: [128x192x64, 128x256x64, 192x128x32, 256x128x32], params: {PARTS: [1, 3], CLUSTER: 2}}
       - {name: cuda-split, tiles: [128x128x32, 128x256x32], params: {PARTS: [1, 3], WGMMA: [0, 1]}}
+
+  - name: narrow-tiles-and-schedules
+    sizes: [389x517x1101, 392x520x1104]
+    precisions: bf16
+    transposes: [nt, tn]
+    pad: [0, 3]
+    beta: 3
+    backends:
+      - name: cuda-wgmma
+        tiles: [16x8x64, 48x72x64, 24x64x64, 176x128x64, 192x176x64]
+        params:
+          - {CLUSTER_PARTS: [1, 3], STREAM_PARTS: 1, CLUSTER: 1, A_CP_ASYNC: 0, B_CP_ASYNC: 0}
+          - {CLUSTER_PARTS: 1, STREAM_PARTS: 3, CLUSTER: [1, 2], A_CP_ASYNC: 0, B_CP_ASYNC: 0}
+          - {CLUSTER_PARTS: 1, STREAM_PARTS: 1, CLUSTER: 1, A_CP_ASYNC: 1, B_CP_ASYNC: [0, 1]}
+
+  - name: schedules-in-other-precisions
+    sizes: 388x520x1104
+    precisions: [f32, tf32, e4m3, i8]
+    transposes: [nn, tt]
+    beta: 3
+    batch: 2
+    backends:
+      - {name: cuda-wgmma, tiles: [32, 128], params: [{SWAP_AB: [0, 1], CLUSTER_PARTS: [1, 3], STREAM_PARTS: 1}, {SWAP_AB: 1, CLUSTER_PARTS: 1, STREAM_PARTS: 4}]}
+      - {name: cuda-split, tiles: [48x40x32, 128x176x32], params: [{CLUSTER_PARTS: [1, 3], STREAM_PARTS: 1}, {CLUSTER_PARTS: 1, STREAM_PARTS: 3}]}

@@ -13,6 +13,7 @@ pub mod streamed;
 pub mod user;
 mod vendor;
 
+pub use builtin::wgmma_fitting;
 pub use kernel::{Algorithms, CpuKernel, GpuKernel, HostKernel, Kernel, Paths};
 pub use launch_plan::{KernelTraits, LaunchPlan};
 pub use registry::Registry;

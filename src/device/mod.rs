@@ -93,6 +93,7 @@ impl Device {
             multiprocessors: 132,
             clock_mhz: 1980.0,
             memory_gb_per_s: 3352.32,
+            l2: Bytes::mib(50),
             limits,
             ..Gpu::default()
         };

@@ -36,7 +36,7 @@ fn every_backend_is_right_on_the_edges() {
 fn the_tensor_core_backends_are_right_on_the_edges() {
     let run = run_on(EDGES, &TENSOR);
     assert!(
-        ["repack", "split-K", "cluster 2"]
+        ["repack", ", split-K", "cluster split-K", "stream-K", "cluster 2", "swap-AB", "cp.async"]
             .iter()
             .all(|way| run.column("kernel").iter().any(|kernel| kernel.contains(way)))
     );

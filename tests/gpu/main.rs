@@ -13,3 +13,4 @@ mod memory;
 mod python;
 mod split;
 mod user_kernels;
+mod wgmma;

@@ -3,8 +3,11 @@
 #pragma once
 #include "sm90/wgmma/pipeline.cuh"
 
+// wgmma cannot transpose tf32, so an MN-major A is transposed by loading it into registers.
+constexpr bool A_IN_REGISTERS = TERM_BYTES == 4 && !A_K_MAJOR;
+
 // Issues the wgmma instructions of one stage, for 64 rows of op(A) and PIECE columns of op(B).
-__device__ inline void start_stage(Sum (&sums)[PIECE / 2], Slabs a, Slabs b, bool adds) {
+__device__ inline void start_stage(Sum (&sums)[PIECE / 2], Lines a, Lines b, bool adds) {
   auto start = [&](int a_step, int b_step) {
     start_step(sums, a.step<A_K_MAJOR>(a_step), b.step<B_K_MAJOR>(b_step), adds);
     adds = true;
@@ -19,32 +22,33 @@ __device__ inline void start_stage(Sum (&sums)[PIECE / 2], Slabs a, Slabs b, boo
 
 // Staggers the two consumer warpgroups, so that each stores its results while the other uses the tensor cores. The
 // second warpgroup pauses before the last stages of a tile, until the first warpgroup has issued all its wgmma
-// instructions. This pays only for 16-bit outputs, since wider outputs take too long to store.
+// instructions. This pays only for wide tiles, and for 16-bit outputs, since wider outputs take too long to store.
 struct Stagger {
-  static constexpr int STAGES_AHEAD = STAGES - 1;
+  static constexpr int STAGES_AHEAD = STAGES < 4 ? STAGES - 1 : 3;
   bool leads;
   int pause_at;
 
   // The tile must have more stages than the ring buffer. Otherwise the first warpgroup could run a whole tile ahead,
   // and arrive at the named barrier twice for one pause.
   __device__ Stagger(int warp, int stages) {
-    const bool applies = CONSUMERS == 2 && sizeof(Out) == 2 && stages > STAGES + 1;
+    const bool applies =
+        CONSUMERS == 2 && BN >= 128 && sizeof(Out) == 2 && SCHEDULE != CLUSTER_SPLIT_K && stages > STAGES + 1;
     leads = applies && warp < 4;
     pause_at = applies && warp >= 4 ? stages - STAGES_AHEAD : -1;
   }
 
   __device__ void before(int stage) const {
-    if (stage == pause_at) asm volatile("bar.sync 1, 256;" ::: "memory");
+    if (stage == pause_at) asm volatile("bar.sync %0, 256;" ::"n"(STAGGER_BARRIER) : "memory");
   }
 
   __device__ void after_all() const {
-    if (leads) asm volatile("bar.arrive 1, 256;" ::: "memory");
+    if (leads) asm volatile("bar.arrive %0, 256;" ::"n"(STAGGER_BARRIER) : "memory");
   }
 };
 
-// With SWAP_AB, a lane's accumulators belong to two adjacent rows of the warpgroup's 64. This returns the first of the
+// With A_IN_REGISTERS, a lane's accumulators belong to two adjacent rows of the warpgroup's 64. This returns the first of the
 // two. The rows are assigned so that a half-warp reads A from shared memory without bank conflicts.
-__device__ inline int swapped_row(int warp) {
+__device__ inline int permuted_row(int warp) {
   const int group = threadIdx.x % 32 / 4;
   return warp / 2 % 2 * 32 + group / 2 % 2 * 16 + warp % 2 * 8 + group / 4 * 4 + group % 2 * 2;
 }
@@ -57,12 +61,12 @@ __device__ inline int swapped_row(int warp) {
 __device__ void multiply(Sum (&sums)[BN / 2], int stages, int warp, PipelineState &ring) {
   bool is_full = false;
   for (int stage = 0; stage < stages; stage++) {
-    if (!is_full) barrier_wait(ring.full(), ring.parity);
+    acquire(ring, is_full);
     const PipelineState own = ring;
 #pragma unroll
     for (int piece = 0; piece < BN / PIECE; piece++) {
       Sum part[PIECE / 2];
-      start_stage(part, own.slabs() + warp / 4, own.slabs() + (A_SLABS + piece * PIECE / SLAB_VECTORS), false);
+      start_stage(part, own.a_lines(warp), own.b_lines() + piece * PIECE, false);
       if (piece == BN / PIECE - 1) {
         ring.advance();
         is_full = barrier_has_ended(ring.full(), ring.parity);
@@ -77,22 +81,21 @@ __device__ void multiply(Sum (&sums)[BN / 2], int stages, int warp, PipelineStat
 
 #else
 
-// With SWAP_AB, issues two of a stage's four tf32 steps. A is MN-major, and is transposed by loading it into registers.
-__device__ inline void start_swapped_half(Sum (&sums)[PIECE / 2], const PipelineState &ring, int warp, int half,
-                                          bool adds) {
-  const u32 row = swapped_row(warp), box = ring.a() + warp / 4 * SLAB_BYTES + row / BK * BK * LINE_BYTES;
-  u32 a[2][4];
+// With A_IN_REGISTERS, issues two of a stage's four tf32 steps.
+__device__ inline void start_half(Sum (&sums)[PIECE / 2], const PipelineState &ring, int warp, int half, bool adds) {
+  const u32 row = permuted_row(warp), box = ring.a() + warp / 4 * SLAB_BYTES + row / BK * BK * LINE_BYTES;
+  Vector<u32, 4> a[2];
 #pragma unroll
   for (int i = 0; i < 4; i++) {
     const u32 line = threadIdx.x % 4 + i % 2 * 4, group = 2 * half + i / 2;
     asm volatile("ld.shared.v2.b32 {%0, %1}, [%2];"
-                 : "=r"(a[i / 2][i % 2 * 2]), "=r"(a[i / 2][i % 2 * 2 + 1])
+                 : "=r"(a[i / 2].at[i % 2 * 2]), "=r"(a[i / 2].at[i % 2 * 2 + 1])
                  : "r"(box + line * LINE_BYTES + (row % BK * TERM_BYTES ^ line * 16) + group * 8 * LINE_BYTES)
                  : "memory");
   }
   begin_group();
-  start_step(sums, a[0], (ring.slabs() + A_SLABS).step<true>(2 * half), adds);
-  start_step(sums, a[1], (ring.slabs() + A_SLABS).step<true>(2 * half + 1), true);
+  start_step(sums, a[0], ring.b_lines().step<true>(2 * half), adds);
+  start_step(sums, a[1], ring.b_lines().step<true>(2 * half + 1), true);
   end_group();
 }
 
@@ -104,14 +107,14 @@ __device__ void multiply(Sum (&sums)[BN / 2], int stages, int warp, PipelineStat
 #pragma unroll 1
   for (int stage = 0; stage < stages; stage++, ring.advance()) {
     stagger.before(stage);
-    barrier_wait(ring.full(), ring.parity);
-    if constexpr (SWAP_AB) start_swapped_half(sums, ring, warp, 0, stage > 0);
-    else start_stage(sums, ring.slabs() + warp / 4, ring.slabs() + A_SLABS, stage > 0);
+    acquire(ring);
+    if constexpr (A_IN_REGISTERS) start_half(sums, ring, warp, 0, stage > 0);
+    else start_stage(sums, ring.a_lines(warp), ring.b_lines(), stage > 0);
     wait_for_products<1>();
     if (stage > 0) release(previous);
     previous = ring.free();
-    if constexpr (SWAP_AB) {
-      start_swapped_half(sums, ring, warp, 1, true);
+    if constexpr (A_IN_REGISTERS) {
+      start_half(sums, ring, warp, 1, true);
       wait_for_products<1>();
     }
   }

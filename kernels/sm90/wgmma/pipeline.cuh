@@ -1,62 +1,67 @@
-// The TMA pipeline: the ring buffer of stages in shared memory, its mbarriers, and the producer's loop.
+// The pipeline between the producer and the consumers: the ring buffer of stages in shared memory, and its mbarriers.
 #pragma once
 #include "sm90/wgmma/tile_scheduler.cuh"
 
-constexpr int CONSUMERS = BM / 64, THREADS = 128 * (1 + CONSUMERS);
-constexpr int A_SLABS = BM / SLAB_VECTORS, B_SLABS = BN / SLAB_VECTORS, STAGE_BYTES = (A_SLABS + B_SLABS) * SLAB_BYTES;
+constexpr int CONSUMERS = (BM + 63) / 64, CONSUMER_WARPS = 4 * CONSUMERS, THREADS = 128 * (1 + CONSUMERS);
 
-// A warp stores its results through shared memory in strips of 16 rows by 128 bytes. Each warp has two strip buffers.
+// An MN-major operand is loaded in whole slabs. If A has fewer than 64 lines, wgmma also reads the lines after it. They
+// only go into rows that lie outside the tile.
+constexpr int A_LINES = A_K_MAJOR ? BM : CONSUMERS * SLAB_VECTORS;
+constexpr int B_LINES = B_K_MAJOR ? BN : (BN + SLAB_VECTORS - 1) / SLAB_VECTORS * SLAB_VECTORS;
+constexpr int STAGE_BYTES = (A_LINES + B_LINES) * LINE_BYTES, RING_BYTES = STAGES * STAGE_BYTES;
+
+// A warp stores its results through shared memory in strips of 16 rows by 128 bytes. It has STRIP_BUFFERS buffers.
 constexpr int STRIP_ROWS = 16, STRIP_COLS = LINE_BYTES / sizeof(Out), STRIP_BYTES = STRIP_ROWS * LINE_BYTES;
-constexpr int RING_BYTES = STAGES * STAGE_BYTES, STRIPS_BYTES = 4 * CONSUMERS * 2 * STRIP_BYTES;
 
-// A position in the ring buffer: a stage and its phase parity. Each stage has two mbarriers. full() completes when TMA
-// has loaded the stage, and free() completes when all consumers have finished reading the stage.
+// The mbarriers follow the ring and the strips: two for each stage, and then one for each consumer warp.
+constexpr int BARRIERS_OFFSET = RING_BYTES + STRIP_BUFFERS * CONSUMER_WARPS * STRIP_BYTES;
+
+// The named barriers. Each consumer warpgroup has its own STORE_BARRIER, counted from this one.
+constexpr int START_BARRIER = 0, PRODUCER_BARRIER = 1, STAGGER_BARRIER = 2, STORE_BARRIER = 3;
+
+// A position in the ring buffer: a stage and its phase parity. Each stage has two mbarriers. full() completes when the
+// stage has been loaded, and free() completes when all consumers have finished reading the stage.
 struct PipelineState {
   u32 base, stage = 0, parity = 0;
 
   __device__ u32 a() const { return base + stage * STAGE_BYTES; }
-  __device__ u32 b() const { return a() + A_SLABS * SLAB_BYTES; }
-  __device__ Slabs slabs() const { return Slabs::at(base) + stage * (A_SLABS + B_SLABS); }
-  __device__ u32 full() const { return base + RING_BYTES + STRIPS_BYTES + 16 * stage; }
+  __device__ u32 b() const { return a() + A_LINES * LINE_BYTES; }
+  __device__ Lines lines() const { return Lines::at(base) + stage * (A_LINES + B_LINES); }
+  __device__ Lines a_lines(int warp) const { return lines() + warp / 4 * SLAB_VECTORS; }
+  __device__ Lines b_lines() const { return lines() + A_LINES; }
+  __device__ u32 full() const { return base + BARRIERS_OFFSET + 16 * stage; }
   __device__ u32 free() const { return full() + 8; }
+
+  // With CLUSTER_SPLIT_K, the mbarrier that completes when a consumer warp has received the other blocks' sums.
+  __device__ u32 received(int warp) const { return base + BARRIERS_OFFSET + 16 * STAGES + 8 * warp; }
 
   __device__ void advance() {
     if (++stage == STAGES) stage = 0, parity ^= 1;
   }
 };
 
-// Loads one slab with TMA. A K-major slab is a single box. An MN-major slab takes boxes that are 128
-// bytes wide and BK lines high.
-template <bool K_MAJOR, int BLOCKS>
-__device__ void load_slab(u32 to, const TensorMap &map, int batch, int vector, int term, u32 barrier) {
+constexpr bool USES_CP_ASYNC = A_CP_ASYNC || B_CP_ASYNC, USES_TMA = !A_CP_ASYNC || !B_CP_ASYNC;
+
+// Initializes the mbarriers of all stages. One thread does it: the hardware takes one mbarrier at a time from a warp, and
+// with a lane for each, it would also run a fence for each.
+__device__ inline void init_barriers(u32 base) {
 #pragma unroll
-  for (int first = 0; first < SLAB_VECTORS; first += K_MAJOR ? SLAB_VECTORS : BK) {
-    const int x = K_MAJOR ? term : vector + first, y = K_MAJOR ? vector : term;
-    load_box<BLOCKS>(to + first * LINE_BYTES, map, x, y, batch, barrier);
+  for (PipelineState ring = {base}; ring.stage < STAGES; ring.stage++) {
+    barrier_init(ring.full(), USES_TMA + USES_CP_ASYNC * 128);
+    barrier_init(ring.free(), CONSUMER_WARPS * CLUSTER);
   }
+  if constexpr (CLUSTER > 1) publish_barriers();
+  fence_async();
 }
 
-__device__ void produce(const Gemm &p, const TensorMap &a, const TensorMap &b, PipelineState ring) {
-  for (PersistentScheduler tile(p); tile.advance();)
-    for (int stage = 0; stage < tile.stages; stage++, ring.advance()) {
-      const int term = tile.first_term + stage * BK;
-      barrier_wait(ring.free(), ring.parity ^ 1);
-      barrier_expect(ring.full(), STAGE_BYTES);
-#pragma unroll
-      for (int i = 0; i < A_SLABS; i++) {
-        const int row = tile.row + i * SLAB_VECTORS;
-        load_slab<A_K_MAJOR, 1>(ring.a() + i * SLAB_BYTES, a, tile.batch, row, term, ring.full());
-      }
-#pragma unroll
-      for (int share = 0; share < B_SLABS; share += CLUSTER) {
-        const int i = share + cluster_rank<CLUSTER>(), col = tile.col + i * SLAB_VECTORS;
-        if (B_SLABS % CLUSTER == 0 || i < B_SLABS)
-          load_slab<B_K_MAJOR, CLUSTER>(ring.b() + i * SLAB_BYTES, b, tile.batch, col, term, ring.full());
-      }
-    }
+// Waits until the producer has filled a stage. `is_full` says that a poll has already seen that.
+__device__ inline void acquire(const PipelineState &ring, bool is_full = false) {
+  if (!is_full) barrier_wait(ring.full(), ring.parity);
+  // wgmma reads through the async proxy, as TMA writes. cp.async does not.
+  if constexpr (USES_CP_ASYNC) fence_async();
 }
 
-// Tells the producer of every block in the cluster that this warp has finished reading a stage.
+// Tells the producer of every block that shares B that this warp has finished reading a stage.
 __device__ void release(u32 free) {
   if (threadIdx.x % 32 < CLUSTER) barrier_arrive<CLUSTER>(free, threadIdx.x % 32);
 }

@@ -2,12 +2,21 @@
 //
 // In every 8 columns, a lane has two adjacent elements of one row, followed by two of another row.
 #pragma once
-#include "sm90/wgmma/main_loop.cuh"
+#include "sm90/wgmma/reduction.cuh"
 #include QUOTE(EPILOGUE_HEADER)
 
 using Epilogue = EPILOGUE;
 
-__device__ inline int row_of(int i) { return threadIdx.x % 32 / 4 + i / 2 % 2 * 8; }
+#if SWAP_AB
+#define STMATRIX_TRANSPOSES ".trans"
+#else
+#define STMATRIX_TRANSPOSES ""
+#endif
+
+// The row of accumulator `i` among the 64 of its warpgroup, and its column in the tile.
+__device__ inline int row_of(int warp, int i) {
+  return A_IN_REGISTERS ? permuted_row(warp) + i / 2 % 2 : warp % 4 * 16 + threadIdx.x % 32 / 4 + i / 2 % 2 * 8;
+}
 __device__ inline int col_of(int i) { return i / 4 * 8 + threadIdx.x % 4 * 2 + i % 2; }
 
 __device__ inline u32 pack(f16, f32 first, f32 second) {
@@ -22,102 +31,139 @@ __device__ inline u32 pack(bf16, f32 first, f32 second) {
   return pair;
 }
 
-// The address of an element in a strip buffer, with the 128-byte swizzle that the TMA store expects.
-__device__ inline Out *in_strip(char *strip, int row, int col) {
-  return reinterpret_cast<Out *>(strip + row * LINE_BYTES + (col * int(sizeof(Out)) ^ row % 8 * 16));
+// The address of an element in strip buffers that follow each other, with the 128-byte swizzle that TMA expects.
+template <class T = Out> __device__ inline T *in_strips(char *strips, int line, int col) {
+  return reinterpret_cast<T *>(strips + line * LINE_BYTES + (col * int(sizeof(T)) ^ line % 8 * 16));
 }
 
-template <class T> __device__ inline void fill_strip(char *strip, const Sum *sums) {
-  const int lane = threadIdx.x % 32;
+// Writes up to STRIP_COLS columns of the tile, from `first` on, into the four strip buffers of the warpgroup. Every 16
+// rows become a strip, or with SWAP_AB every 16 columns do.
+template <class T> __device__ inline void fill_strips(char *strips, const Sum (&sums)[BN / 2], int first, int warp) {
+  const int lane = threadIdx.x % 32, top = warp % 4 * 16;
   if constexpr (sizeof(T) == 2) {
 #pragma unroll
-    for (int i = 0; i < STRIP_COLS / 2; i += 8) {
-      const u32 to = __cvta_generic_to_shared(in_strip(strip, lane % 16, 2 * i + lane / 16 * 8));
-      auto pair = [&](int j) { return pack(T{}, sums[i + 2 * j], sums[i + 2 * j + 1]); };
-      asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(to), "r"(pair(0)),
-                   "r"(pair(1)), "r"(pair(2)), "r"(pair(3))
+    for (int col = 0; col < STRIP_COLS && first + col < BN; col += 16) {
+      // If the tile ends after 8 of these 16 columns, the other 8 repeat them and are never stored.
+      auto pair = [&](int j) {
+        const int i = (first + col) / 2 + 2 * (first + col + 8 < BN ? j : j % 2);
+        return pack(T{}, sums[i], sums[i + 1]);
+      };
+      Out *const to = SWAP_AB ? in_strips(strips, col + lane / 16 * 8 + lane % 8, top + lane / 8 % 2 * 8)
+                              : in_strips(strips, top + lane % 16, col + lane / 16 * 8);
+      asm volatile("stmatrix.sync.aligned.m8n8.x4" STMATRIX_TRANSPOSES ".shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
+                       u32(__cvta_generic_to_shared(to))),
+                   "r"(pair(0)), "r"(pair(1)), "r"(pair(2)), "r"(pair(3))
                    : "memory");
     }
   } else {
 #pragma unroll
-    for (int i = 0; i < STRIP_COLS / 2; i += 2)
-      *reinterpret_cast<Vector<T, 2> *>(in_strip(strip, row_of(i), col_of(i))) = {{sums[i], sums[i + 1]}};
+    for (int i = 0; i < STRIP_COLS / 2 && first / 2 + i < BN / 2; i += SWAP_AB ? 1 : 2) {
+      const Sum *const from = sums + first / 2 + i;
+      const int row = row_of(warp, i), col = col_of(i);
+      if constexpr (SWAP_AB) *in_strips<T>(strips, row / STRIP_COLS * STRIP_COLS + col, row % STRIP_COLS) = from[0];
+      else *reinterpret_cast<Vector<T, 2> *>(in_strips(strips, row, col)) = {{from[0], from[1]}};
+    }
   }
 }
 
-// A warp's two strip buffers, used alternately. take() waits until the last TMA store from a buffer has read it.
-struct StoreBuffers {
-  char *buffers;
-  u32 turn = 0;
+// The part of C that a tile covers, in C's own orientation. `rows` and `cols` end at the edge of the matrix.
+struct OutputTile {
+  static constexpr int FULL_ROWS = SWAP_AB ? BN : BM, FULL_COLS = SWAP_AB ? BM : BN;
+  int top, left, rows, cols;
+  Out *corner;
 
-  __device__ char *take() {
-    if (threadIdx.x % 32 == 0) wait_for_stores<1>();
-    __syncwarp();
-    return buffers + turn++ % 2 * STRIP_BYTES;
+  __device__ OutputTile(const PersistentScheduler &tile)
+      : top(SWAP_AB ? tile.col : tile.row), left(SWAP_AB ? tile.row : tile.col) {
+    const Gemm &p = tile.p;
+    const int m = (SWAP_AB ? p.b : p.a).vectors, n = (SWAP_AB ? p.a : p.b).vectors;
+    rows = min(FULL_ROWS, m - top), cols = min(FULL_COLS, n - left);
+    corner = p.c + (i64(tile.result) * m + top) * p.ldc + left;
   }
 };
 
-// Stores a warp's 16 rows of the tile.
-__device__ void store(Sum (&sums)[BN / 2], const PersistentScheduler &tile, const Epilogue &epilogue, int warp,
-                      const TensorMap &map, StoreBuffers &strips) {
+// Copies a strip to `row` and `col` of the output tile. TMA cannot store a strip that reaches into another tile.
+__device__ inline void store_strip(char *strip, const PersistentScheduler &tile, const OutputTile &out, int row,
+                                   int col, const TensorMap &map) {
+  constexpr int PER_STORE = 16 / sizeof(Out);
   const Gemm &p = tile.p;
-  const int lane = threadIdx.x % 32, top = tile.row + warp * STRIP_ROWS;
-  const int rows = min(STRIP_ROWS, p.m - top), cols = p.n - tile.col;
-  if (rows <= 0) return;
-  Out *const corner = p.c + (i64(tile.result) * p.m + top) * p.ldc + tile.col;
-  epilogue.prepare_fragments<BN / 8>(sums, OutputFragment<Out>{corner, p.ldc, p.m, p.n, tile.batch, top, tile.col});
-  auto at = [&](int i) { return Position{tile.batch, top + row_of(i), tile.col + col_of(i)}; };
+  const int lane = threadIdx.x % 32, rows = min(STRIP_ROWS, out.rows - row), cols = out.cols - col;
+  const bool is_whole = (out.FULL_ROWS % STRIP_ROWS == 0 || row + STRIP_ROWS <= out.FULL_ROWS) &&
+                        (out.FULL_COLS % STRIP_COLS == 0 || col + STRIP_COLS <= out.FULL_COLS);
+  Out *const to = out.corner + row * p.ldc + col;
+  if (p.has_map && is_whole) {
+    if (lane == 0 && rows > 0 && cols > 0)
+      store_box(map, out.left + col, out.top + row, tile.result, __cvta_generic_to_shared(strip));
+  } else if (p.has_map) {
+#pragma unroll
+    for (int first = 0; first < STRIP_ROWS; first += 4)
+      if (const int line = first + lane / 8, own = lane % 8 * PER_STORE; line < rows && own < cols)
+        *reinterpret_cast<uint4 *>(to + line * p.ldc + own) = *reinterpret_cast<uint4 *>(in_strips(strip, line, own));
+  } else {
+#pragma unroll 4
+    for (int line = 0; line < rows; line++)
+#pragma unroll
+      for (int part = 0; part < STRIP_COLS; part += 32)
+        if (part + lane < cols) to[line * p.ldc + part + lane] = *in_strips(strip, line, part + lane);
+  }
+  if (lane == 0) commit_stores();
+}
+
+// Waits for the warps that write and read each other's strips.
+__device__ inline void sync_strips(int warp) {
+  if constexpr (STORING_WARPS > 1) asm volatile("bar.sync %0, 128;" ::"r"(STORE_BARRIER + warp / 4) : "memory");
+  else __syncwarp();
+}
+
+// The strip buffers of a warpgroup, used in turn. take() waits until the last TMA stores from a buffer have read it.
+struct StoreBuffers {
+  char *first;
+  u32 turn = 0;
+
+  __device__ char *take(int warp) {
+    if (threadIdx.x % 32 == 0) wait_for_stores<STRIP_BUFFERS - 1>();
+    sync_strips(warp);
+    return first + turn++ % STRIP_BUFFERS * CONSUMER_WARPS * STRIP_BYTES;
+  }
+};
+
+__device__ inline void apply_epilogue(Sum (&sums)[BN / 2], const PersistentScheduler &tile, const OutputTile &out,
+                                      const Epilogue &epilogue, int warp) {
+  const Gemm &p = tile.p;
+  // An epilogue that has this hook gets neither swap-AB nor permuted rows from the host.
+  if constexpr (const int top = warp * STRIP_ROWS; !SWAP_AB)
+    epilogue.prepare_fragments<BN / 8>(
+        sums, OutputFragment<Out>{out.corner + top * p.ldc, p.ldc, p.a.vectors, p.b.vectors, tile.batch, out.top + top,
+                                  out.left});
+  auto row = [&](int i) { return SWAP_AB ? col_of(i) : warp / 4 * 64 + row_of(warp, i); };
+  auto col = [&](int i) { return SWAP_AB ? warp / 4 * 64 + row_of(warp, i) : col_of(i); };
+  auto at = [&](int i) { return Position{tile.batch, out.top + row(i), out.left + col(i)}; };
   if (epilogue.reads_c()) {
 #pragma unroll
     for (int i = 0; i < BN / 2; i++)
-      if (row_of(i) < rows && col_of(i) < cols)
-        sums[i] = epilogue.apply(at(i), sums[i], widen(corner[row_of(i) * p.ldc + col_of(i)]));
+      if (row(i) < out.rows && col(i) < out.cols)
+        sums[i] = epilogue.apply(at(i), sums[i], widen(out.corner[row(i) * p.ldc + col(i)]));
   } else if (!ONLY_SCALES<Epilogue> || epilogue.alpha != 1) {
 #pragma unroll
     for (int i = 0; i < BN / 2; i++) sums[i] = epilogue.apply(at(i), sums[i]);
   }
-#pragma unroll
-  for (int first = 0; first < BN; first += STRIP_COLS) {
-    if (first >= cols) break;
-    char *const strip = strips.take();
-    fill_strip<Out>(strip, sums + first / 2);
-    fence_async();
-    __syncwarp();
-    if (p.has_map) {
-      if (lane == 0) store_box(map, tile.col + first, top, tile.result, __cvta_generic_to_shared(strip));
-      continue;
-    }
-#pragma unroll 4
-    for (int row = 0; row < rows; row++)
-#pragma unroll
-      for (int part = 0; part < STRIP_COLS; part += 32)
-        if (first + part + lane < cols) corner[row * p.ldc + first + part + lane] = *in_strip(strip, row, part + lane);
-  }
 }
 
-// The store for SWAP_AB, straight from registers. The tile's columns are rows of C, so a lane's two adjacent rows of
-// the tile are adjacent elements in memory.
-template <class T>
-__device__ void store_swapped(T (&sums)[BN / 2], const PersistentScheduler &tile, const Epilogue &epilogue, int warp) {
-  const Gemm &p = tile.p;
-  const int row = tile.row + warp / 4 * 64 + swapped_row(warp), cols = p.n - tile.col;
-  if (row >= p.m) return;
-  T *const corner = reinterpret_cast<T *>(p.c) + (i64(tile.result) * p.n + tile.col) * p.ldc + row;
-  const bool has_pair = row + 1 < p.m, in_one_word = has_pair && p.ldc % 2 == 0 && !epilogue.reads_c();
-  auto at = [&](int i) { return Position{tile.batch, tile.col + col_of(i), row + i / 2 % 2}; };
-  if (in_one_word) {
+// Stores a warp's part of the tile. All the warps that store together must call this.
+__device__ void store(Sum (&sums)[BN / 2], const PersistentScheduler &tile, const Epilogue &epilogue, int warp,
+                      const TensorMap &map, StoreBuffers &buffers) {
+  if (!has_rows(tile, warp - warp % STORING_WARPS)) return;
+  const OutputTile out(tile);
+  apply_epilogue(sums, tile, out, epilogue, warp);
+  const int line = warp % 4 * STRIP_ROWS;
 #pragma unroll
-    for (int j = 0; j < BN / 4; j++) {
-      const int i = j / 2 * 4 + j % 2;
-      const Vector<T, 2> pair = {{epilogue.apply(at(i), sums[i]), epilogue.apply(at(i + 2), sums[i + 2])}};
-      if (col_of(i) < cols) *reinterpret_cast<Vector<T, 2> *>(corner + col_of(i) * p.ldc) = pair;
-    }
-    return;
-  }
-#pragma unroll
-  for (int i = 0; i < BN / 2; i++) {
-    T *const to = corner + col_of(i) * p.ldc + i / 2 % 2;
-    if (col_of(i) < cols && (has_pair || i / 2 % 2 == 0))
-      *to = epilogue.apply(at(i), sums[i], epilogue.reads_c() ? *to : 0);
+  for (int first = 0; first < BN; first += STRIP_COLS) {
+    if (first >= (SWAP_AB ? out.rows : out.cols)) break;
+    char *const strips = buffers.take(warp);
+    fill_strips<Out>(strips, sums, first, warp);
+    fence_async();
+    sync_strips(warp);
+    const int row = SWAP_AB ? first + line % STRIP_COLS : warp * STRIP_ROWS;
+    const int col = SWAP_AB ? warp / 4 * 64 + line / STRIP_COLS * STRIP_COLS : first;
+    store_strip(strips + line * LINE_BYTES, tile, out, row, col, map);
   }
 }

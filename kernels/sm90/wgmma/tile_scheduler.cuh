@@ -7,43 +7,98 @@ using Out = OUTPUT;
 
 constexpr int BK = LINE_BYTES / TERM_BYTES;
 
-// Mirrored by src/backend/builtin/persistent_launch.rs.
+// How the stages of a tile are shared among blocks. Mirrored by src/backend/builtin/wgmma/config.rs.
+enum Schedule {
+  // One block computes all of a tile.
+  WHOLE_TILES,
+  // Each range of k is a tile of its own, which is stored as partial sums for a later launch to add up.
+  SPLIT_K,
+  // A cluster computes one tile. Each of its blocks takes a range of k.
+  CLUSTER_SPLIT_K,
+  // The tiles that do not fill the last wave are laid end to end, and their stages are cut into equal shares.
+  STREAM_K,
+};
+
+// Mirrored by src/backend/builtin/wgmma/launch.rs.
+struct Operand {
+  const char *data;
+  i64 line_bytes;
+  int vectors;
+  // The vectors and the bytes of the TMA box at the edge of the matrix, or 0 if that is a whole box.
+  int edge_vectors;
+  u32 edge_bytes;
+};
+
+// Mirrored by src/backend/builtin/wgmma/launch.rs.
 struct Gemm {
+  Operand a, b;
   Out *c;
   i64 ldc;
-  int m, n, k, batch;
+  int k, batch;
   // Whether C has a tensor map for TMA stores. That requires its rows and its leading dimension to be
   // multiples of 16 bytes.
   int has_map;
+  // The length of a range of k, or with STREAM_K that of a share.
   int k_per_split;
   // The range of tiles that this launch computes. The tiles of all the blocks in a cluster count as one.
   u32 first_tile, end_tile;
+  // With STREAM_K, the numbers from `first_share` on stand for shares instead of tiles. It is a multiple of the number
+  // of clusters. The shares have `shared_stages` stages in all.
+  u32 first_share, shared_stages;
+  // With STREAM_K, each block has room for one tile of sums, and a flag for each of its consumer warps.
+  Sum *partial_sums;
+  u32 *flags;
 };
+
+// The block's place among the CLUSTER blocks that share B.
+__device__ inline u32 multicast_rank() { return CLUSTER > 1 ? cluster_rank() : 0; }
 
 struct PersistentScheduler {
   using Order = TileOrder<2048 / (BM * CLUSTER), true>;
   u32 down, across, next;
   int batch, row, col, first_term, stages;
-  // The index of the output matrix. It equals `batch`, except with split-K, where each range of k writes its own batch
+  // The index of the output matrix. It equals `batch`, except with SPLIT_K, where each range of k writes its own batch
   // of partial sums.
   int result;
+  // With STREAM_K, the number of clusters just before this one that have computed the tile's earlier stages. It is -1
+  // if this block does not compute the tile's last stage, and is such a helper itself.
+  int helpers = 0;
+  u32 stages_done = 0;
   const Gemm &p;
 
   __device__ PersistentScheduler(const Gemm &p)
-      : down((p.m - 1) / (BM * CLUSTER) + 1), across((p.n - 1) / BN + 1),
-        next(p.first_tile + blockIdx.x / CLUSTER), p(p) {}
+      : down((p.a.vectors - 1) / (BM * CLUSTER) + 1), across((p.b.vectors - 1) / BN + 1),
+        next(p.first_tile + (SCHEDULE == CLUSTER_SPLIT_K ? cluster_index() : blockIdx.x / CLUSTER)), p(p) {}
 
   // Moves to the block's next tile, if it has one.
   __device__ bool advance() {
     if (next >= p.end_tile) return false;
-    const TileIndex<u32> at = Order::locate(next, down, across);
+    const bool is_share = SCHEDULE == STREAM_K && next >= p.first_share;
+    const TileIndex<u32> at = Order::locate(is_share ? advance_in_share() : next, down, across);
     result = at.matrix;
-    batch = SPLIT_K ? result % p.batch : result;
-    first_term = SPLIT_K ? result / p.batch * p.k_per_split : 0;
-    stages = (min(p.k_per_split, p.k - first_term) - 1) / BK + 1;
-    row = (at.row * CLUSTER + cluster_rank<CLUSTER>()) * BM;
+    batch = SCHEDULE == SPLIT_K ? result % p.batch : result;
+    row = (at.row * CLUSTER + multicast_rank()) * BM;
     col = at.col * BN;
-    next += gridDim.x / CLUSTER;
+    if (is_share) return true;
+    constexpr bool SPLITS = SCHEDULE == SPLIT_K || SCHEDULE == CLUSTER_SPLIT_K;
+    first_term = SPLITS ? (SCHEDULE == SPLIT_K ? result / p.batch : cluster_rank()) * p.k_per_split : 0;
+    stages = ((SPLITS ? min(p.k_per_split, p.k - first_term) : p.k) - 1) / BK + 1;
+    next += SCHEDULE == CLUSTER_SPLIT_K ? cluster_count() : gridDim.x / CLUSTER;
     return true;
+  }
+
+private:
+  // Takes the part of the share that lies in one tile, and returns the number of that tile. A share reaches into at
+  // most two tiles, and the later one goes first. So a block helps before it waits for help, and it waits only for
+  // blocks that were started before it. That cannot deadlock, even if not all blocks are resident.
+  __device__ u32 advance_in_share() {
+    const u32 per_tile = (p.k - 1) / BK + 1, per_share = p.k_per_split / BK, share = next - p.first_share;
+    const u32 begin = share * per_share, end = min(begin + per_share, p.shared_stages) - stages_done;
+    const u32 tile = (end - 1) / per_tile, tile_begin = tile * per_tile, from = max(begin, tile_begin);
+    first_term = (from - tile_begin) * BK;
+    stages_done += stages = end - from;
+    helpers = end == tile_begin + per_tile ? int(share - tile_begin / per_share) : -1;
+    if (from == begin) next = p.end_tile;
+    return p.first_share + tile;
   }
 };

@@ -7,13 +7,33 @@ struct alignas(64) TensorMap {
   u64 opaque[16];
 };
 
-template <int BLOCKS> __device__ inline u32 cluster_rank() {
-  u32 rank = 0;
-  if constexpr (BLOCKS > 1) asm("mov.u32 %0, %%cluster_ctarank;" : "=r"(rank));
-  return rank;
+// The block's place in its cluster and the cluster's size; the cluster's place in the grid and the number of clusters.
+__device__ inline u32 cluster_rank() { return __clusterRelativeBlockRank(); }
+__device__ inline u32 cluster_size() { return __clusterSizeInBlocks(); }
+__device__ inline u32 cluster_index() { return __clusterIdx().x; }
+__device__ inline u32 cluster_count() { return __clusterGridDimInClusters().x; }
+
+// A barrier for all threads of the cluster. It publishes no writes, which would take a slow fence, but those that
+// publish_barriers() covers.
+__device__ inline void cluster_sync() {
+  asm volatile("barrier.cluster.arrive.relaxed;\nbarrier.cluster.wait;" ::: "memory");
 }
 
-__device__ inline void cluster_sync() { asm volatile("barrier.cluster.arrive;\nbarrier.cluster.wait;" ::: "memory"); }
+// Makes the mbarriers that this thread has initialized visible to the other blocks, at the next cluster_sync().
+__device__ inline void publish_barriers() { asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory"); }
+
+// The address that a shared address of this block has in block `rank` of the cluster.
+__device__ inline u32 in_block(u32 address, u32 rank) {
+  asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(rank));
+  return address;
+}
+
+// True for one lane of the warp. The compiler then knows that no other lane takes the branch.
+__device__ inline bool is_elected() {
+  u32 elected;
+  asm volatile("{.reg .pred p; elect.sync _|p, 0xffffffff; selp.u32 %0, 1, 0, p;}" : "=r"(elected));
+  return elected;
+}
 
 __device__ inline void barrier_init(u32 barrier, u32 arrivals) {
   asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals) : "memory");
@@ -41,7 +61,17 @@ __device__ inline void barrier_wait(u32 barrier, u32 parity) {
                  : "memory");
 }
 
-// Arrives at the mbarrier, and makes its current phase also wait for `bytes` bytes of TMA loads.
+// Like barrier_wait, for an mbarrier that counts what other blocks of the cluster store.
+__device__ inline void barrier_wait_in_cluster(u32 barrier, u32 parity) {
+  for (u32 ended = 0; !ended;)
+    asm volatile("{.reg .pred p; mbarrier.try_wait.parity.acquire.cluster.shared::cta.b64 p, [%1], %2;\n"
+                 "selp.u32 %0, 1, 0, p;}"
+                 : "=r"(ended)
+                 : "r"(barrier), "r"(parity)
+                 : "memory");
+}
+
+// Arrives at the mbarrier, and makes its current phase also wait for `bytes` bytes of TMA loads or remote stores.
 __device__ inline void barrier_expect(u32 barrier, u32 bytes) {
   asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes) : "memory");
 }
@@ -52,9 +82,19 @@ template <int BLOCKS> __device__ inline void barrier_arrive(u32 barrier, u32 ran
   if constexpr (BLOCKS == 1)
     asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory");
   else
-    asm volatile("{.reg .u32 there; mapa.shared::cluster.u32 there, %0, %1;\n"
-                 "mbarrier.arrive.shared::cluster.b64 _, [there];}" ::"r"(barrier), "r"(rank)
-                 : "memory");
+    asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(in_block(barrier, rank)) : "memory");
+}
+
+// Arrives at the mbarrier once this thread's cp.async copies have landed.
+__device__ inline void barrier_arrive_after_copies(u32 barrier) {
+  asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(barrier) : "memory");
+}
+
+// Stores 16 bytes in another block of the cluster, and counts them on an mbarrier of that block.
+__device__ inline void store_remote(u32 to, const Vector<u32, 4> &words, u32 barrier) {
+  asm volatile("st.async.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%0], {%1, %2, %3, %4}, [%5];" ::"r"(to),
+               "r"(words.at[0]), "r"(words.at[1]), "r"(words.at[2]), "r"(words.at[3]), "r"(barrier)
+               : "memory");
 }
 
 __device__ inline void prefetch(const TensorMap &map) {
@@ -77,13 +117,15 @@ template <int BLOCKS> __device__ inline void load_box(u32 to, const TensorMap &m
 }
 
 __device__ inline void store_box(const TensorMap &map, int x, int y, int z, u32 from) {
-  asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];\n"
-               "cp.async.bulk.commit_group;" ::"l"(&map),
-               "r"(x), "r"(y), "r"(z), "r"(from)
+  asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];" ::"l"(&map), "r"(x),
+               "r"(y), "r"(z), "r"(from)
                : "memory");
 }
 
-// Waits until this thread's TMA stores, except the last PENDING, have finished reading shared memory.
+// Ends a group of this thread's TMA stores. The group may be empty.
+__device__ inline void commit_stores() { asm volatile("cp.async.bulk.commit_group;" ::: "memory"); }
+
+// Waits until this thread's groups of TMA stores, except the last PENDING, have finished reading shared memory.
 template <int PENDING> __device__ inline void wait_for_stores() {
   asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(PENDING) : "memory");
 }

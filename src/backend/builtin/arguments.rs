@@ -111,11 +111,11 @@ impl Struct {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Argument {
     Struct(Struct),
-    /// A TMA descriptor of a matrix, for boxes of `box_lines` lines of 128 bytes.
+    /// A TMA descriptor of a matrix, for boxes that have `sides[1]` lines of `sides[0]` elements.
     TensorMap {
         at: Pointer,
         storage: Storage,
-        box_lines: u32,
+        sides: [usize; 2],
         rounds_to_tf32: bool,
     },
     /// A placeholder for a TMA descriptor that the kernel will not use.

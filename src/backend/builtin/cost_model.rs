@@ -10,6 +10,9 @@ use crate::problem::{Bytes, Storage};
 /// The time that one more kernel launch adds to a sequence of launches.
 pub const LAUNCH_NS: f64 = 2200.0;
 
+/// What the events measure for a product of no size. The estimates leave it out.
+pub const CALL_NS: f64 = 4100.0;
+
 /// On an H100, the bandwidth from L2 to one multiprocessor, and that of device memory.
 const COPY_BYTES_PER_NS: f64 = 85.0;
 const MEMORY_BYTES_PER_NS: f64 = 2600.0;
@@ -42,6 +45,11 @@ impl DeviceRates {
     /// each cycle here. A faster unit than the H100's gains nothing, since the kernel cannot feed it faster.
     pub fn limited(&self, measured: f64, operations: usize) -> f64 {
         measured.min(operations as f64 / 2.0 * MEASURED_CLOCK_MHZ / 1e3) * self.clock_ratio
+    }
+
+    /// The device's memory bandwidth over the H100's.
+    pub fn memory_ratio(&self) -> f64 {
+        self.memory_bytes_per_ns / MEMORY_BYTES_PER_NS
     }
 
     /// The time of a memory-bound launch that reads or writes `bytes` in total.

@@ -64,8 +64,8 @@ impl LoadedLaunches {
         let fields = match *argument {
             Argument::Struct(ref fields) => fields,
             Argument::UnusedTensorMap => return Ok(TensorMap::unused().bytes().into()),
-            Argument::TensorMap { at, storage, box_lines, rounds_to_tf32 } => {
-                return Ok(TensorMap::new(self.address(at, args), &storage, box_lines, rounds_to_tf32)?.bytes().into());
+            Argument::TensorMap { at, storage, sides, rounds_to_tf32 } => {
+                return Ok(TensorMap::new(self.address(at, args), &storage, sides, rounds_to_tf32)?.bytes().into());
             }
         };
         let mut all = fields.bytes.clone();
@@ -100,7 +100,10 @@ impl GpuKernel for LoadedLaunches {
                 let blocks = tiles.len().min(work.most_clusters) * work.blocks_per_cluster;
                 let arguments = launch.arguments.iter().map(|argument| self.bytes(argument, args, &tiles));
                 let arguments = arguments.collect::<Result<Vec<_>, _>>()?;
-                let config = LaunchConfig::linear(blocks, launch.threads).with_shared(launch.shared_bytes);
+                // A cluster launch takes longer to start than an ordinary launch, even if a cluster has only one block.
+                let cluster = (work.blocks_per_cluster > 1).then_some([work.blocks_per_cluster as u32, 1, 1]);
+                let config = LaunchConfig { cluster, ..LaunchConfig::linear(blocks, launch.threads) };
+                let config = config.with_shared(launch.shared_bytes);
                 chain.launch(function, config, &arguments.iter().map(Vec::as_slice).collect::<Vec<_>>())?;
             }
         }

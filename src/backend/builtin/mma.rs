@@ -13,12 +13,12 @@ const TILES: [[usize; 2]; 6] = [[128, 256], [128, 128], [64, 128], [128, 64], [6
 pub struct CudaMma;
 
 impl CudaMma {
-    /// Whether `cuda-auto` should take this kernel where another can run. Hopper emulates the 8-bit floats of mma.sync,
-    /// and on most cards the f64 tensor cores are as slow as the token f64 units.
+    /// Whether `cuda-auto` should take this kernel where another can run. On most cards the f64 tensor cores are as slow
+    /// as the token f64 units. In the other precisions, Hopper has `cuda-wgmma`, which is faster at every size.
     pub fn can_pay(precision: Precision, gpu: &Gpu, model: &str) -> bool {
         match precision {
             Precision::F64 | Precision::Cf64 => gpu.unit_rates(model).f64 >= 64,
-            Precision::E4m3 | Precision::E5m2 => gpu.capability != 90,
+            _ if gpu.capability == 90 => false,
             _ => gpu.has_tensor_cores(model),
         }
     }

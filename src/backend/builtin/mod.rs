@@ -10,7 +10,6 @@ mod launch_list;
 mod loaded;
 mod mma;
 mod naive;
-mod persistent_launch;
 mod product;
 mod repack;
 mod request;
@@ -27,7 +26,7 @@ pub use mma::CudaMma;
 pub use naive::CudaNaive;
 pub use simt::CudaSimt;
 pub use tiled::CudaTiled;
-pub use wgmma::CudaWgmma;
+pub use wgmma::{CudaWgmma, fitting as wgmma_fitting};
 
 use super::{Backend, BackendSpec, LaunchPlan, PlanRequest};
 use crate::outcome::PointError;

@@ -1,7 +1,7 @@
 //! One product as launches: repacking its operands, the main kernel, and the split-K reduction.
 
 use super::launch_list::AddedProduct;
-use super::persistent_launch::Persistent;
+use super::wgmma::Persistent;
 use super::{
     KernelEpilogue, KernelRequest, Launch, LaunchListBuilder, Pointer, Shape, grid_launch, repack, split_k_reduce,
 };
@@ -114,9 +114,7 @@ impl Product {
             TileScheduler::Grid => {
                 (grid_launch::work(shape, tile, task.gpu), vec![grid_launch::argument(shape, operands, k_per_split)])
             }
-            TileScheduler::Persistent(it) => {
-                (it.work(shape, tile, task.gpu), it.arguments(shape, operands, k_per_split))
-            }
+            TileScheduler::Persistent(it) => (it.work(shape), it.arguments(list, shape, operands)),
         };
         epilogue.launch(
             list,

@@ -38,6 +38,8 @@ const SOURCES: &[(&str, &str)] = &embed![
     "sm90/wgmma/instruction.cuh",
     "sm90/wgmma/main_loop.cuh",
     "sm90/wgmma/pipeline.cuh",
+    "sm90/wgmma/producer.cuh",
+    "sm90/wgmma/reduction.cuh",
     "sm90/wgmma/store.cuh",
     "sm90/wgmma/tile_scheduler.cuh",
     "sm90/wgmma/tma.cuh",

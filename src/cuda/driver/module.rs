@@ -137,12 +137,7 @@ impl Function {
     /// Queues a launch. `arguments` holds the bytes of each of the kernel's parameters. The kernel may do anything on
     /// the device, but a fault affects only this worker process.
     pub fn launch(&self, stream: &Stream, config: LaunchConfig, arguments: &[&[u8]]) -> Result<(), PointError> {
-        let Some([x, y, z]) = config.cluster else { return self.launch_with(stream, config, arguments, &mut []) };
-        // SAFETY: zero is a valid value for every field.
-        let mut attribute: sys::CUlaunchAttribute = unsafe { std::mem::zeroed() };
-        attribute.id = sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
-        (attribute.value.clusterDim.x, attribute.value.clusterDim.y, attribute.value.clusterDim.z) = (x, y, z);
-        self.launch_with(stream, config, arguments, &mut [attribute])
+        self.launch_with(stream, config, arguments, Vec::new())
     }
 
     /// Like [`Function::launch`], but with programmatic dependent launch: the blocks may start as soon
@@ -157,7 +152,7 @@ impl Function {
         let mut attribute: sys::CUlaunchAttribute = unsafe { std::mem::zeroed() };
         attribute.id = sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
         attribute.value.programmaticStreamSerializationAllowed = 1;
-        self.launch_with(stream, config, arguments, &mut [attribute])
+        self.launch_with(stream, config, arguments, vec![attribute])
     }
 
     fn launch_with(
@@ -165,9 +160,16 @@ impl Function {
         stream: &Stream,
         config: LaunchConfig,
         arguments: &[&[u8]],
-        attributes: &mut [sys::CUlaunchAttribute],
+        mut attributes: Vec<sys::CUlaunchAttribute>,
     ) -> Result<(), PointError> {
         check_arguments(&self.parameter_bytes, arguments)?;
+        if let Some([x, y, z]) = config.cluster {
+            // SAFETY: zero is a valid value for every field.
+            let mut attribute: sys::CUlaunchAttribute = unsafe { std::mem::zeroed() };
+            attribute.id = sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+            (attribute.value.clusterDim.x, attribute.value.clusterDim.y, attribute.value.clusterDim.z) = (x, y, z);
+            attributes.push(attribute);
+        }
         let mut pointers: Vec<*mut c_void> = arguments.iter().map(|bytes| bytes.as_ptr().cast_mut().cast()).collect();
         let config = sys::CUlaunchConfig {
             gridDimX: config.grid[0],

@@ -22,9 +22,14 @@ pub struct TmaBox {
 }
 
 impl TensorMap {
-    /// A descriptor for boxes of `lines` lines of 128 bytes, with the 128-byte swizzle. The matrix's rows or columns
+    /// A descriptor for boxes of `lines` lines of `along` elements, with the 128-byte swizzle. The matrix's rows or columns
     /// must be aligned to 16 bytes. With `rounds_to_tf32`, TMA rounds f32 elements to tf32 as it copies them.
-    pub fn new(address: Address, storage: &Storage, lines: u32, rounds_to_tf32: bool) -> Result<Self, PointError> {
+    pub fn new(
+        address: Address,
+        storage: &Storage,
+        [along, lines]: [usize; 2],
+        rounds_to_tf32: bool,
+    ) -> Result<Self, PointError> {
         let dtype = storage.dtype;
         let data_type = match dtype.bits() {
             8 => DataType::CU_TENSOR_MAP_DATA_TYPE_UINT8,
@@ -32,7 +37,7 @@ impl TensorMap {
             _ if rounds_to_tf32 => DataType::CU_TENSOR_MAP_DATA_TYPE_TFLOAT32,
             _ => DataType::CU_TENSOR_MAP_DATA_TYPE_UINT32,
         };
-        let tma_box = TmaBox { along: dtype.count_in(128) as u32, lines, swizzle: 128, has_batch_axis: true };
+        let tma_box = TmaBox { along: along as u32, lines: lines as u32, swizzle: 128, has_batch_axis: true };
         Self::encode(address, storage, data_type, tma_box)
     }
 
@@ -57,6 +62,11 @@ impl TensorMap {
             128 => sys::CUtensorMapSwizzle::CU_TENSOR_MAP_SWIZZLE_128B,
             _ => sys::CUtensorMapSwizzle::CU_TENSOR_MAP_SWIZZLE_NONE,
         };
+        // Fetching 256 bytes at a time makes better use of device memory, but slows the loads of unaligned lines.
+        let promotion = match storage.line_bytes().is_multiple_of(64) {
+            true => sys::CUtensorMapL2promotion::CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
+            false => sys::CUtensorMapL2promotion::CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+        };
         let extents = [storage.line_len(), storage.lines(), storage.batch].map(|extent| extent as u64);
         let strides = [storage.ld(), storage.stride()].map(|stride| storage.dtype.bytes(stride) as u64);
         let (sides, steps, mut map) = ([tma_box.along, tma_box.lines, 1], [1; 3], Self::unused());
@@ -75,7 +85,7 @@ impl TensorMap {
                     steps.as_ptr(),
                     sys::CUtensorMapInterleave::CU_TENSOR_MAP_INTERLEAVE_NONE,
                     swizzle,
-                    sys::CUtensorMapL2promotion::CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
+                    promotion,
                     sys::CUtensorMapFloatOOBfill::CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE
                 )
             )

@@ -3,6 +3,8 @@
 
 mod launches;
 
+pub(super) use launches::{nanoseconds, product_of_halves};
+
 use super::launch_list::AddedProduct;
 use super::{
     BuiltinKernel, CudaMma, CudaSimt, CudaWgmma, KernelEpilogue, KernelRequest, LaunchListBuilder, Operands, Product,
@@ -18,7 +20,18 @@ pub struct CudaSplit;
 
 impl Backend for CudaSplit {
     fn spec(&self) -> BackendSpec<'_> {
-        BackendSpec { has_tiles: true, parameters: &["CLUSTER", "PARTS", "STAGES", "WGMMA"], ..BackendSpec::gpu(NAME) }
+        let parameters = &[
+            "A_CP_ASYNC",
+            "B_CP_ASYNC",
+            "CLUSTER",
+            "CLUSTER_PARTS",
+            "PARTS",
+            "RESIDENT",
+            "STAGES",
+            "STREAM_PARTS",
+            "WGMMA",
+        ];
+        BackendSpec { has_tiles: true, parameters, ..BackendSpec::gpu(NAME) }
     }
 
     fn plan(&self, request: PlanRequest) -> Result<LaunchPlan, PointError> {
@@ -51,8 +64,22 @@ fn tensor_core_kernel(task: KernelRequest) -> Result<ChooseProduct, String> {
     let is_hopper = task.gpu.capability == 90;
     match task.parameter("WGMMA", 0..=is_hopper.into())?.map_or(is_hopper, |stated| stated == 1) {
         true => Ok(CudaWgmma::choose),
-        false if task.parameter("CLUSTER", 1..=2)? == Some(2) => Err("CLUSTER is 2; only wgmma has clusters".into()),
-        false => Ok(CudaMma::choose),
+        false => {
+            let defaults = [
+                ("A_CP_ASYNC", 0),
+                ("B_CP_ASYNC", 0),
+                ("CLUSTER", 1),
+                ("CLUSTER_PARTS", 1),
+                ("RESIDENT", 1),
+                ("STREAM_PARTS", 1),
+            ];
+            for (name, default) in defaults {
+                if let Some(value) = task.parameter(name, default..=64)?.filter(|&value| value != default) {
+                    return Err(format!("{name} is {value}, which only the kernel of cuda-wgmma can do"));
+                }
+            }
+            Ok(CudaMma::choose)
+        }
     }
 }
 
@@ -61,8 +88,8 @@ fn plan(request: PlanRequest) -> Result<LaunchPlan, String> {
     let [tf32_variant, plain_variant] = &fallback_variants(request);
     let task = KernelRequest::new(request, NAME, &[Precision::F32, Precision::Cf32])?;
     let choose = tensor_core_kernel(task)?;
-    let f16_task = task.with(launches::product_of_halves(&task.shape, Precision::F16), task.variant);
-    let tf32_task = task.with(launches::product_of_halves(&task.shape, Precision::Tf32), tf32_variant);
+    let f16_task = task.with(product_of_halves(&task.shape, Precision::F16), task.variant);
+    let tf32_task = task.with(product_of_halves(&task.shape, Precision::Tf32), tf32_variant);
     let plain_task = task.with(task.shape, plain_variant);
     let (f16, tf32, plain) = (choose(f16_task)?, choose(tf32_task)?, CudaSimt::choose(plain_task)?);
 
@@ -80,5 +107,5 @@ fn plan(request: PlanRequest) -> Result<LaunchPlan, String> {
     let products =
         labelled.map(|(label, added)| AddedProduct { kernel: format!("{label}, {}", added.kernel), ..added });
     let plan = list.finish(&f16, products.into(), Some(splitter.path_counts));
-    Ok(LaunchPlan { estimated_ns: plan.estimated_ns.map(|ns| ns + launches::nanoseconds(&task)), ..plan })
+    Ok(LaunchPlan { estimated_ns: plan.estimated_ns.map(|ns| ns + nanoseconds(&task)), ..plan })
 }

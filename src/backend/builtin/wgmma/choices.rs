@@ -1,0 +1,122 @@
+//! The configurations among which the cost model chooses: all that suit the product, and agree with what the job states.
+
+use std::ops::RangeInclusive;
+
+use itertools::iproduct;
+
+use super::config::{Config, HEIGHTS, LARGEST_CLUSTER, MOST_STAGES, Schedule, depth, stages_per_tile};
+use crate::backend::builtin::{KernelRequest, LINE};
+use crate::problem::Storage;
+
+/// The values of BN that are chosen unless the job states a tile. Finer steps would gain little, and need more builds.
+const WIDTHS: [usize; 20] = [256, 240, 224, 208, 192, 176, 160, 144, 128, 112, 96, 80, 64, 56, 48, 40, 32, 24, 16, 8];
+
+/// The counts of ranges that are tried, besides the one that just fills the GPU.
+const PARTS: [usize; 12] = [2, 3, 4, 5, 6, 8, 12, 16, 24, 32, 48, 64];
+
+/// The schedule that the job's parameters ask for, if they name one.
+fn stated_schedule(task: &KernelRequest) -> Result<Option<Schedule>, String> {
+    let stated = [
+        task.parameter("PARTS", 1..=1024)?.map(|parts| (parts, Schedule::SplitK(parts))),
+        task.parameter("CLUSTER_PARTS", 1..=LARGEST_CLUSTER)?.map(|parts| (parts, Schedule::ClusterSplitK(parts))),
+        task.parameter("STREAM_PARTS", 1..=64)?.map(|parts| (parts, Schedule::StreamK(parts))),
+    ];
+    match stated.iter().flatten().filter(|(parts, _)| *parts > 1).collect::<Vec<_>>()[..] {
+        [] => Ok(stated.iter().any(Option::is_some).then_some(Schedule::WholeTiles)),
+        [&(_, schedule)] => Ok(Some(schedule)),
+        _ => Err("only one of PARTS, CLUSTER_PARTS and STREAM_PARTS can be over 1".into()),
+    }
+}
+
+/// The schedules that could beat whole tiles, because those leave multiprocessors idle.
+fn useful_schedules(task: &KernelRequest, whole: Config) -> Vec<Schedule> {
+    let division = whole.division(&task.shape, task.gpu);
+    let most = (division.clusters / division.tiles).min(stages_per_tile(&task.shape));
+    let parts = PARTS.into_iter().filter(|&parts| parts < most).chain((most > 1).then_some(most));
+    let mut schedules = vec![Schedule::WholeTiles];
+    schedules.extend(parts.map(Schedule::SplitK));
+    schedules.extend((2..=most.min(LARGEST_CLUSTER)).map(Schedule::ClusterSplitK));
+    if division.tiles > division.clusters / 4 && division.tiles < 16 * division.clusters {
+        let idle = division.clusters.div_ceil((division.tiles % division.clusters).max(1));
+        schedules.extend([2, 3, 4, 6].into_iter().filter(|&parts| parts <= idle).map(Schedule::StreamK));
+    }
+    schedules
+}
+
+/// The values of BM and BN for a kernel whose A and B have so many vectors. A width is left out if the next narrower one
+/// covers B with as few tiles, unless it is a whole number of slabs, which may be faster to load and to store.
+fn useful_blocks([m, n]: [usize; 2]) -> Vec<[usize; 2]> {
+    let is_tight = |sides: &[usize], extent: usize, side: usize| {
+        sides.iter().all(|&other| other >= side || extent.div_ceil(other) > extent.div_ceil(side))
+    };
+    let keeps = |sides, extent, side: usize| {
+        is_tight(sides, extent, side) || side.is_multiple_of(64) && is_tight(&[64, 128, 192, 256], extent, side)
+    };
+    let widths = WIDTHS.into_iter().filter(|&width| keeps(&WIDTHS, n, width));
+    let heights = HEIGHTS.into_iter().filter(|&height| keeps(&HEIGHTS, m, height));
+    heights.flat_map(|height| widths.clone().map(move |width| [height, width])).collect()
+}
+
+/// Whether TMA would fill so much of an operand's boxes with zeros that cp.async may beat it.
+fn has_short_lines(operand: &Storage) -> bool {
+    let len = operand.dtype.bytes(operand.line_len());
+    len < 4 * LINE && !len.is_multiple_of(LINE) || !operand.by_rows && operand.cols < 64
+}
+
+/// The values of a parameter that are open: the stated one, or else those of `usual`.
+fn values(
+    task: &KernelRequest,
+    name: &str,
+    all: RangeInclusive<usize>,
+    usual: RangeInclusive<usize>,
+) -> Result<Vec<usize>, String> {
+    Ok(task.parameter(name, all)?.map_or(usual.collect(), |stated| vec![stated]))
+}
+
+/// Every way to combine the parameters other than the tile and the schedule, for one orientation.
+fn loaders(task: &KernelRequest, plain: Config) -> Result<Vec<Config>, String> {
+    let (names, operands) = (plain.ordered(task.oriented(["A_CP_ASYNC", "B_CP_ASYNC"])), plain.operands(&task.shape));
+    let [a, b] = [0, 1].map(|i| values(task, names[i], 0..=1, 0..=has_short_lines(&operands[i]).into()));
+    let (clusters, residents) = (values(task, "CLUSTER", 1..=2, 1..=2)?, values(task, "RESIDENT", 1..=2, 1..=2)?);
+    let config = |(cluster, resident, a, b)| Config { cluster, resident, cp_async: [a == 1, b == 1], ..plain };
+    Ok(iproduct!(clusters, residents, a?, b?).map(config).collect())
+}
+
+/// The error names the rules that a stated tile or parameter breaks.
+pub fn all(task: &KernelRequest) -> Result<Vec<Config>, String> {
+    let (shape, gpu, name) = (&task.shape, task.gpu, &task.variant.backend);
+    let (stated_tile, schedule) = (task.stated_tile(|_| depth(shape)), stated_schedule(task)?);
+    let stages = task.parameter("STAGES", 2..=MOST_STAGES)?;
+    if let Some((tile, _)) = stated_tile.filter(|(_, tile)| tile[2] != depth(shape)) {
+        return Err(format!("tile {tile} does not suit {name} here: K is {}", depth(shape)));
+    }
+    let (mut configs, mut broken_rules) = (Vec::new(), Vec::new());
+    for swaps_ab in values(task, "SWAP_AB", 0..=1, 0..=shape.halves.is_none().into())?.into_iter().map(|it| it == 1) {
+        let plain = Config { swaps_ab, ..Config::PLAIN };
+        let blocks = match stated_tile {
+            Some((_, [m, n, _])) => vec![plain.ordered([m, n])],
+            None => useful_blocks(plain.ordered(shape.sides).map(|side| side.rows)),
+        };
+        let mut first_broken = None;
+        let mut suits =
+            |config: &Config| config.check(shape, gpu, stages).map_err(|rule| first_broken.get_or_insert(rule)).is_ok();
+        for (block, loader) in iproduct!(blocks, loaders(task, plain)?) {
+            let whole = Config { block, ..loader };
+            if suits(&whole) {
+                let schedules = schedule.map_or_else(|| useful_schedules(task, whole), |it| vec![it]);
+                let scheduled =
+                    schedules.into_iter().map(|schedule| Config { schedule, ..whole }.simplified(shape, gpu));
+                configs.extend(scheduled.filter(&mut suits));
+            }
+        }
+        let [bm, bn] = plain.ordered(task.oriented(["M", "N"]));
+        let way = if swaps_ab { "with swap-AB" } else { "without swap-AB" };
+        broken_rules.extend(first_broken.map(|rule| format!("{way}, {}", rule.replace("BM", bm).replace("BN", bn))));
+    }
+    if configs.is_empty() {
+        let what = stated_tile.map_or("no tile suits".into(), |(tile, _)| format!("tile {tile} does not suit"));
+        return Err(format!("{what} {name} here: {}", broken_rules.join("; ")));
+    }
+    configs.dedup();
+    Ok(configs)
+}
