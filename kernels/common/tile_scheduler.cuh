@@ -14,10 +14,20 @@ template <class Index> struct TileIndex {
 template <unsigned BAND, bool SERPENTINE> struct TileOrder {
   // Maps a tile's number to its position. Each matrix has `down` rows and `across` columns of tiles.
   template <class Index> __device__ static TileIndex<Index> locate(Index number, Index down, Index across) {
-    const Index tile = number % (down * across), band = tile / (BAND * across), top = band * BAND;
-    const Index height = BAND == 1 ? 1 : min(Index(BAND), down - top), within = tile - top * across;
-    const Index col = SERPENTINE && band % 2 ? across - 1 - within / height : within / height;
-    return {number / (down * across), top + within % height, col};
+    return locate<Index, Index>(number, across, down * across, BAND * across, BAND == 1 ? 1 : (down - 1) % BAND + 1);
+  }
+
+  // The same, given the tiles of a matrix and of a band, and the rows of the last band. Each is an Index, or a type that
+  // converts to one and divides faster.
+  template <class Index, class Divisor>
+  __device__ static TileIndex<Index> locate(Index number, Index across, Divisor per_matrix, Divisor per_band,
+                                            Divisor last_height) {
+    const Index matrix = number / per_matrix, tile = number - matrix * per_matrix;
+    const Index band = tile / per_band, within = tile - band * per_band;
+    const bool is_last = BAND > 1 && (band + 1) * per_band >= per_matrix;
+    const Index step = is_last ? within / last_height : within / BAND;
+    const Index row = band * BAND + within - step * (is_last ? Index(last_height) : BAND);
+    return {matrix, row, SERPENTINE && band % 2 ? across - 1 - step : step};
   }
 };
 

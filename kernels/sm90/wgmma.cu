@@ -10,6 +10,7 @@
 // - CLUSTER: so many blocks work on vertically adjacent tiles, and each multicasts its share of B to all of them.
 // - SCHEDULE: how blocks share the stages of a tile. sm90/wgmma/tile_scheduler.cuh lists the choices.
 // - A_CP_ASYNC, B_CP_ASYNC: whether the operand is loaded with cp.async instead of TMA.
+// - BAND_TILES: the rows of tiles in a band of common/tile_scheduler.cuh.
 // - RESIDENT: the number of blocks on a multiprocessor.
 // - STRIP_BUFFERS: the number of buffers through which each consumer warp stores.
 // - PROMOTES: after each stage, the wgmma accumulators are added to separate f32 sums. Otherwise PIECE is BN.
@@ -31,7 +32,7 @@ __device__ inline bool start(const Epilogue &epilogue, bool is_producer) {
   if constexpr (CLUSTER > 1) cluster_sync();
   else if (is_producer) asm volatile("bar.arrive %0, %1;" ::"n"(START_BARRIER), "n"(THREADS) : "memory");
   else asm volatile("bar.sync %0, %1;" ::"n"(START_BARRIER), "n"(THREADS) : "memory");
-  if (USES_CP_ASYNC && is_producer) asm volatile("bar.sync %0, 128;" ::"n"(PRODUCER_BARRIER) : "memory");
+  if (CLUSTER == 1 && is_producer) asm volatile("bar.sync %0, 128;" ::"n"(PRODUCER_BARRIER) : "memory");
   wait_for_previous_launch();
   return !epilogue.is_skipped();
 }
@@ -48,14 +49,21 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
   const int warp = __shfl_sync(~0u, threadIdx.x / 32, 0) - 4;
   // The hint puts the producer's code first, so that the first loads do not wait for another instruction fetch.
   if (__builtin_expect(warp < 0, 1)) {
-    if (warp == -4 && is_elected()) {
+    // Three warps prepare the first load side by side, since a small product waits for each of their instructions.
+    if (warp == -3 && is_elected()) init_barriers(ring.base);
+    if (warp == -2 && is_elected()) {
       if (!A_CP_ASYNC) prefetch({a, a_edge}, p.a);
       if (!B_CP_ASYNC) prefetch({b, b_edge}, p.b);
-      init_barriers(ring.base);
+    }
+    PersistentScheduler tile(p);
+    if (USES_CP_ASYNC || warp == -4) {
+      // Every block has a tile. The empty statement keeps the compiler from finding it only after the barrier.
+      tile.advance();
+      asm volatile("" ::"r"(tile.row), "r"(tile.col), "r"(tile.batch), "r"(tile.stages));
     }
     if (!start(epilogue, true)) return;
     if constexpr (CONSUMERS > 1) asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(PRODUCER_REGISTERS));
-    if (USES_CP_ASYNC || warp == -4 && is_elected()) produce(p, {a, a_edge}, {b, b_edge}, ring);
+    if (USES_CP_ASYNC || warp == -4 && is_elected()) produce(tile, {a, a_edge}, {b, b_edge}, ring);
     if constexpr (SCHEDULE == CLUSTER_SPLIT_K) __syncwarp(), cluster_sync();
   } else {
     if (is_elected()) {

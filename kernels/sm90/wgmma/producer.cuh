@@ -2,7 +2,7 @@
 //
 // One thread usually loads both operands with TMA. But TMA takes about three times as long for a line that it has to
 // fill up with zeros. So the box at the edge of a matrix has a descriptor of its own, and the host can have an operand
-// with short lines copied with cp.async, by all the threads of the warpgroup.
+// with a short k copied with cp.async, by all the threads of the warpgroup.
 #pragma once
 #include "sm90/wgmma/pipeline.cuh"
 
@@ -78,9 +78,11 @@ __device__ inline void prefetch(TensorMaps maps, const Operand &operand) {
   if (operand.edge_vectors > 0) prefetch(maps.edge);
 }
 
-// With USES_CP_ASYNC, every thread of the warpgroup calls this. Otherwise only one does.
-__device__ void produce(const Gemm &p, TensorMaps a_maps, TensorMaps b_maps, PipelineState ring) {
-  for (PersistentScheduler tile(p); tile.advance();) {
+// Loads the scheduler's current tile and all later ones. With USES_CP_ASYNC, every thread of the warpgroup calls this.
+// Otherwise only one does.
+__device__ void produce(PersistentScheduler &tile, TensorMaps a_maps, TensorMaps b_maps, PipelineState ring) {
+  const Gemm &p = tile.p;
+  do {
     const Boxes<A_K_MAJOR, A_LINES, 1> a = {p.a, tile.row};
     const Boxes<B_K_MAJOR, B_LINES, CLUSTER> b = {p.b, tile.col};
     const u32 tma_bytes = (A_CP_ASYNC ? 0 : a.bytes()) + (B_CP_ASYNC ? 0 : b.bytes());
@@ -97,6 +99,6 @@ __device__ void produce(const Gemm &p, TensorMaps a_maps, TensorMaps b_maps, Pip
       if (B_CP_ASYNC) copy_operand<B_K_MAJOR, BN>(ring.b(), p.b, p.k, tile.batch, tile.col, term);
       if (USES_CP_ASYNC) barrier_arrive_after_copies(ring.full());
     }
-  }
+  } while (tile.advance());
   if (USES_CP_ASYNC) asm volatile("cp.async.wait_all;" ::: "memory");
 }

@@ -160,7 +160,7 @@ __device__ void store(Sum (&sums)[BN / 2], const PersistentScheduler &tile, cons
     if (first >= (SWAP_AB ? out.rows : out.cols)) break;
     char *const strips = buffers.take(warp);
     fill_strips<Out>(strips, sums, first, warp);
-    fence_async();
+    if (SWAP_AB || first + STRIP_COLS <= BN) fence_async();
     sync_strips(warp);
     const int row = SWAP_AB ? first + line % STRIP_COLS : warp * STRIP_ROWS;
     const int col = SWAP_AB ? warp / 4 * 64 + line / STRIP_COLS * STRIP_COLS : first;

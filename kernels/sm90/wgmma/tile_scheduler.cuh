@@ -19,6 +19,17 @@ enum Schedule {
   STREAM_K,
 };
 
+// Divides numbers under 2^31 by a multiplication. Ordinary divisions would delay a block's first load.
+// Mirrored by src/backend/builtin/wgmma/divisor.rs.
+struct Divisor {
+  u32 value, multiplier, shift;
+
+  __device__ operator u32() const { return value; }
+  __device__ friend u32 operator/(u32 number, Divisor by) {
+    return (__umulhi(number, by.multiplier) + number) >> by.shift;
+  }
+};
+
 // Mirrored by src/backend/builtin/wgmma/launch.rs.
 struct Operand {
   const char *data;
@@ -40,6 +51,9 @@ struct Gemm {
   int has_map;
   // The length of a range of k, or with STREAM_K that of a share.
   int k_per_split;
+  // The arguments of TileOrder::locate.
+  u32 across;
+  Divisor per_matrix, per_band, last_height;
   // The range of tiles that this launch computes. The tiles of all the blocks in a cluster count as one.
   u32 first_tile, end_tile;
   // With STREAM_K, the numbers from `first_share` on stand for shares instead of tiles. It is a multiple of the number
@@ -54,8 +68,8 @@ struct Gemm {
 __device__ inline u32 multicast_rank() { return CLUSTER > 1 ? cluster_rank() : 0; }
 
 struct PersistentScheduler {
-  using Order = TileOrder<2048 / (BM * CLUSTER), true>;
-  u32 down, across, next;
+  using Order = TileOrder<BAND_TILES, true>;
+  u32 next;
   int batch, row, col, first_term, stages;
   // The index of the output matrix. It equals `batch`, except with SPLIT_K, where each range of k writes its own batch
   // of partial sums.
@@ -67,14 +81,14 @@ struct PersistentScheduler {
   const Gemm &p;
 
   __device__ PersistentScheduler(const Gemm &p)
-      : down((p.a.vectors - 1) / (BM * CLUSTER) + 1), across((p.b.vectors - 1) / BN + 1),
-        next(p.first_tile + (SCHEDULE == CLUSTER_SPLIT_K ? cluster_index() : blockIdx.x / CLUSTER)), p(p) {}
+      : next(p.first_tile + (SCHEDULE == CLUSTER_SPLIT_K ? cluster_index() : blockIdx.x / CLUSTER)), p(p) {}
 
   // Moves to the block's next tile, if it has one.
   __device__ bool advance() {
     if (next >= p.end_tile) return false;
     const bool is_share = SCHEDULE == STREAM_K && next >= p.first_share;
-    const TileIndex<u32> at = Order::locate(is_share ? advance_in_share() : next, down, across);
+    const u32 number = is_share ? advance_in_share() : next;
+    const TileIndex<u32> at = Order::locate(number, p.across, p.per_matrix, p.per_band, p.last_height);
     result = at.matrix;
     batch = SCHEDULE == SPLIT_K ? result % p.batch : result;
     row = (at.row * CLUSTER + multicast_rank()) * BM;

@@ -5,8 +5,7 @@ use std::ops::RangeInclusive;
 use itertools::iproduct;
 
 use super::config::{Config, HEIGHTS, LARGEST_CLUSTER, MOST_STAGES, Schedule, depth, stages_per_tile};
-use crate::backend::builtin::{KernelRequest, LINE};
-use crate::problem::Storage;
+use crate::backend::builtin::{KernelRequest, Shape};
 
 /// The values of BN that are chosen unless the job states a tile. Finer steps would gain little, and need more builds.
 const WIDTHS: [usize; 20] = [256, 240, 224, 208, 192, 176, 160, 144, 128, 112, 96, 80, 64, 56, 48, 40, 32, 24, 16, 8];
@@ -35,7 +34,10 @@ fn useful_schedules(task: &KernelRequest, whole: Config) -> Vec<Schedule> {
     let parts = PARTS.into_iter().filter(|&parts| parts < most).chain((most > 1).then_some(most));
     let mut schedules = vec![Schedule::WholeTiles];
     schedules.extend(parts.map(Schedule::SplitK));
-    schedules.extend((2..=most.min(LARGEST_CLUSTER)).map(Schedule::ClusterSplitK));
+    // The GPU packs a cluster's resident blocks onto few multiprocessors, and leaves others idle.
+    if whole.resident == 1 {
+        schedules.extend((2..=most.min(LARGEST_CLUSTER)).map(Schedule::ClusterSplitK));
+    }
     if division.tiles > division.clusters / 4 && division.tiles < 16 * division.clusters {
         let idle = division.clusters.div_ceil((division.tiles % division.clusters).max(1));
         schedules.extend([2, 3, 4, 6].into_iter().filter(|&parts| parts <= idle).map(Schedule::StreamK));
@@ -57,10 +59,9 @@ fn useful_blocks([m, n]: [usize; 2]) -> Vec<[usize; 2]> {
     heights.flat_map(|height| widths.clone().map(move |width| [height, width])).collect()
 }
 
-/// Whether TMA would fill so much of an operand's boxes with zeros that cp.async may beat it.
-fn has_short_lines(operand: &Storage) -> bool {
-    let len = operand.dtype.bytes(operand.line_len());
-    len < 4 * LINE && !len.is_multiple_of(LINE) || !operand.by_rows && operand.cols < 64
+/// Whether TMA would fill so much of the stages with zeros that cp.async may beat it.
+fn has_short_k(shape: &Shape) -> bool {
+    stages_per_tile(shape) <= 4 && !shape.extents()[2].is_multiple_of(depth(shape))
 }
 
 /// The values of a parameter that are open: the stated one, or else those of `usual`.
@@ -75,8 +76,8 @@ fn values(
 
 /// Every way to combine the parameters other than the tile and the schedule, for one orientation.
 fn loaders(task: &KernelRequest, plain: Config) -> Result<Vec<Config>, String> {
-    let (names, operands) = (plain.ordered(task.oriented(["A_CP_ASYNC", "B_CP_ASYNC"])), plain.operands(&task.shape));
-    let [a, b] = [0, 1].map(|i| values(task, names[i], 0..=1, 0..=has_short_lines(&operands[i]).into()));
+    let names = plain.ordered(task.oriented(["A_CP_ASYNC", "B_CP_ASYNC"]));
+    let [a, b] = names.map(|name| values(task, name, 0..=1, 0..=has_short_k(&task.shape).into()));
     let (clusters, residents) = (values(task, "CLUSTER", 1..=2, 1..=2)?, values(task, "RESIDENT", 1..=2, 1..=2)?);
     let config = |(cluster, resident, a, b)| Config { cluster, resident, cp_async: [a == 1, b == 1], ..plain };
     Ok(iproduct!(clusters, residents, a?, b?).map(config).collect())

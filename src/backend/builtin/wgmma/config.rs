@@ -105,6 +105,22 @@ impl Config {
         [m, n, depth(shape)]
     }
 
+    /// The rows and columns of tiles in one matrix, as the kernel sees it. The tiles of a cluster count as one.
+    pub fn grid(&self, shape: &Shape) -> [usize; 2] {
+        let [a, b] = self.ordered(shape.sides);
+        [a.rows.div_ceil(self.block[0] * self.cluster), b.rows.div_ceil(self.block[1])]
+    }
+
+    /// The tiles of all matrices, counted likewise.
+    pub fn tiles(&self, shape: &Shape) -> usize {
+        self.grid(shape).into_iter().fold(shape.batch(), usize::saturating_mul)
+    }
+
+    /// The rows of tiles that are walked together, so that they share B in L2.
+    pub fn band(&self) -> usize {
+        2048 / (self.block[0] * self.cluster)
+    }
+
     pub fn consumers(&self) -> usize {
         self.block[0].div_ceil(64)
     }
@@ -153,9 +169,13 @@ impl Config {
         (room.saturating_sub(self.shared_bytes(shape, 0)) / (self.stage_bytes(shape) + 16)).min(MOST_STAGES)
     }
 
-    /// More than 16 stages, or than 128 KiB in flight, make device memory no faster.
+    /// More than 16 stages, or than 128 KiB in flight, make device memory no faster. Stages that a block never
+    /// fills would only delay its start.
     pub fn default_stages(&self, shape: &Shape, gpu: &Gpu) -> usize {
         let enough = (128 * 1024 / self.stage_bytes(shape)).clamp(8, 16);
+        let division = self.division(shape, gpu);
+        let has_one_wave = division.tiles.saturating_add(division.shares()) <= division.clusters;
+        let enough = if has_one_wave { enough.min(division.part_stages.next_power_of_two()) } else { enough };
         enough.max(self.fewest_stages(shape)).min(self.most_stages(shape, gpu))
     }
 
@@ -181,8 +201,7 @@ impl Config {
     }
 
     pub fn division(&self, shape: &Shape, gpu: &Gpu) -> Division {
-        let [m, n] = self.ordered([self.block[0] * self.cluster, self.block[1]]);
-        let (tiles, (parts, part_stages)) = (shape.tiles([m, n, 1]), self.ranges(shape));
+        let (tiles, (parts, part_stages)) = (self.tiles(shape), self.ranges(shape));
         let clusters = (gpu.multiprocessors * self.resident / self.cluster).max(1);
         let whole = Division { clusters, tiles, part_stages, parts, shared_stages: 0 };
         match self.schedule {
@@ -265,6 +284,7 @@ impl Config {
                 ("PIECE", piece),
                 ("STAGES", stages),
                 ("CLUSTER", self.cluster),
+                ("BAND_TILES", self.band()),
                 ("RESIDENT", self.resident),
                 ("STRIP_BUFFERS", self.strip_buffers()),
                 ("TERM_BYTES", shape.term_bytes()),

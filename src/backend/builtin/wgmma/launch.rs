@@ -1,6 +1,7 @@
 //! The arguments, TMA descriptors, workspace and grid of kernels/sm90/wgmma.cu.
 
 use super::config::{Config, Division, Schedule, depth, stages_per_tile};
+use super::divisor;
 use crate::backend::builtin::arguments::LateValue;
 use crate::backend::builtin::{Argument, Field, LINE, LaunchListBuilder, Operands, Pointer, Shape, Struct, Work};
 use crate::problem::{Bytes, Precision};
@@ -84,6 +85,7 @@ impl Persistent {
             false => Argument::UnusedTensorMap,
         };
         let [partial_sums, flags] = self.workspace(list);
+        let ([down, across], band) = (self.config.grid(shape), self.config.band());
         let fields = [
             ("a", a),
             ("b", b),
@@ -93,6 +95,10 @@ impl Persistent {
             ("batch", Field::I32(shape.batch())),
             ("has_map", Field::I32(has_map.into())),
             ("k_per_split", Field::I32(division.part_stages * depth(shape))),
+            ("across", Field::I32(across)),
+            ("per_matrix", divisor::field(down * across)),
+            ("per_band", divisor::field(band.min(down) * across)),
+            ("last_height", divisor::field((down - 1) % band + 1)),
             ("first_tile", Field::Late(LateValue::FirstTile, 4)),
             ("end_tile", Field::Late(LateValue::EndTile, 4)),
             ("first_share", Field::I32(division.tiles)),

@@ -5,6 +5,7 @@ mod choices;
 mod coefficients;
 mod config;
 mod cost;
+mod divisor;
 pub mod fitting;
 mod launch;
 #[cfg(test)]

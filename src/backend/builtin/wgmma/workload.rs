@@ -137,7 +137,6 @@ impl Workload {
             _ => (waves, waves * part, division.parts as f64, config.cluster),
         };
         let blocks = units.min(division.clusters) * blocks_per_cluster;
-        let [m, n] = config.ordered([config.block[0] * config.cluster, config.block[1]]);
         let packed = config.packed(shape).into_iter().flatten();
         let rows = config.block[0].min(config.ordered(shape.sides)[0].rows.next_multiple_of(16));
         Self {
@@ -146,7 +145,7 @@ impl Workload {
             stores: Stores::of(config, shape),
             tiles,
             stages,
-            all_stages: shape.tiles([m, n, 1]) as f64 * config.cluster as f64 * whole,
+            all_stages: config.tiles(shape) as f64 * config.cluster as f64 * whole,
             ring: config.default_stages(shape, gpu) as f64,
             blocks: blocks as f64,
             neighbours: blocks.div_ceil(gpu.multiprocessors) as f64,
