@@ -61,7 +61,7 @@ jobs:
       - {name: cuda-split, tiles: [128x128x32, 128x256x32], params: {PARTS: [1, 3], WGMMA: [0, 1]}}
 
   - name: narrow-tiles-and-schedules
-    sizes: [389x517x1101, 392x520x1104]
+    sizes: [389x517x1101, 392x568x1104]
     precisions: bf16
     transposes: [nt, tn]
     pad: [0, 3]

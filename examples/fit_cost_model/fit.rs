@@ -95,7 +95,8 @@ fn print_score(name: &str, shapes: &[&Timings], coefficients: &Coefficients) {
     let (errors, regrets) = (errors.collect_vec(), shapes.iter().filter_map(regret).collect_vec());
     let percent = |values: &[f64]| 100.0 * values.iter().sum::<f64>() / values.len() as f64;
     println!(
-        "{name}, {} shapes: estimates are {:.1}% off on average. The choice is {:.1}% slower than the fastest, and {:.0}% at worst",
+        "{name}, {} shapes: estimates are {:.1}% off on average. \
+         The choice is {:.1}% slower than the fastest, and {:.0}% at worst",
         shapes.len(),
         percent(&errors),
         percent(&regrets),
@@ -111,9 +112,9 @@ pub fn report(paths: &[PathBuf]) -> Result<(), String> {
         return Err("the results have fewer than four shapes".into());
     }
     let fitted = fit(&training);
-    print_score("Today's coefficients", &shapes.iter().collect_vec(), &FITTED);
-    print_score("Fitted", &training, &fitted);
-    print_score("Held out", &test, &fitted);
+    print_score("Today's coefficients, held out", &test, &FITTED);
+    print_score("New coefficients, fitted", &training, &fitted);
+    print_score("New coefficients, held out", &test, &fitted);
     let mut rounded = fitted;
     rounded.values_mut().iter_mut().for_each(|value| *value = format!("{value:.2e}").parse().unwrap_or(*value));
     println!("{rounded:#?}");

@@ -2,8 +2,8 @@
 //
 // Each block walks through tiles of a row-major C, in an order that keeps A and B in L2. The first warpgroup is the
 // producer: it fills a ring buffer of stages. Each other warpgroup is a consumer, and
-// multiplies 64 rows. Results are stored through shared memory, while the producer loads the next tile. A stage has zeros
-// beyond k, so the main loop has no bounds check.
+// multiplies 64 rows. Results are stored through shared memory, while the producer loads the next tile. A stage has
+// zeros beyond k, so the main loop has no bounds check.
 //
 // Macros, besides OUTPUT, BM, BN, STAGES and the macros of sm90/wgmma/instruction.cuh:
 // - EPILOGUE: the type of the epilogue, which EPILOGUE_HEADER defines.
@@ -79,11 +79,9 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
       multiply(sums, tile.stages, warp, ring);
       bool has_total = true;
       if constexpr (SCHEDULE == CLUSTER_SPLIT_K) has_total = reduce_in_cluster(sums, tile, warp, ring, shared);
-      if constexpr (SCHEDULE == STREAM_K) has_total = reduce_shares(sums, tile, warp);
+      if constexpr (SCHEDULE == STREAM_K) has_total = reduce_stream_k(sums, tile, warp);
       if (has_total) store(sums, tile, epilogue, warp, c, buffers);
     }
     wait_for_stores<0>();
   }
-  // A block must not exit while another block of its cluster may still arrive at its mbarriers.
-  if constexpr (CLUSTER > 1) __syncwarp(), cluster_sync();
 }

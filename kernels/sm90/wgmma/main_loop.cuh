@@ -46,8 +46,8 @@ struct Stagger {
   }
 };
 
-// With A_IN_REGISTERS, a lane's accumulators belong to two adjacent rows of the warpgroup's 64. This returns the first of the
-// two. The rows are assigned so that a half-warp reads A from shared memory without bank conflicts.
+// With A_IN_REGISTERS, a lane's accumulators belong to two adjacent rows of the warpgroup's 64. This returns the first
+// of the two. The rows are assigned so that a half-warp reads A from shared memory without bank conflicts.
 __device__ inline int permuted_row(int warp) {
   const int group = threadIdx.x % 32 / 4;
   return warp / 2 % 2 * 32 + group / 2 % 2 * 16 + warp % 2 * 8 + group / 4 * 4 + group % 2 * 2;

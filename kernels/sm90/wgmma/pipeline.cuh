@@ -42,8 +42,8 @@ struct PipelineState {
 
 constexpr bool USES_CP_ASYNC = A_CP_ASYNC || B_CP_ASYNC, USES_TMA = !A_CP_ASYNC || !B_CP_ASYNC;
 
-// Initializes the mbarriers of all stages. One thread does it: the hardware takes one mbarrier at a time from a warp, and
-// with a lane for each, it would also run a fence for each.
+// Initializes the mbarriers of all stages. One thread does it: the hardware takes one mbarrier at a time from a warp,
+// and with a lane for each, it would also run a fence for each.
 __device__ inline void init_barriers(u32 base) {
 #pragma unroll
   for (PipelineState ring = {base}; ring.stage < STAGES; ring.stage++) {

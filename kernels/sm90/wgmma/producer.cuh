@@ -100,5 +100,8 @@ __device__ void produce(PersistentScheduler &tile, TensorMaps a_maps, TensorMaps
       if (USES_CP_ASYNC) barrier_arrive_after_copies(ring.full());
     }
   } while (tile.advance());
+  // The block must not exit while another block of its cluster has yet to arrive at its mbarriers.
+  if constexpr (CLUSTER > 1)
+    for (int stage = 0; stage < STAGES; stage++, ring.advance()) barrier_wait(ring.free(), ring.parity ^ 1);
   if (USES_CP_ASYNC) asm volatile("cp.async.wait_all;" ::: "memory");
 }

@@ -55,13 +55,14 @@ __device__ bool reduce_in_cluster(Sum (&sums)[BN / 2], const PersistentScheduler
   return true;
 }
 
-// The reduction of STREAM_K, through global memory. A helper writes its sums and raises its flag. The block that has the
-// tile's last stage adds them, and lowers the flag for the next call. Returns whether the calling warp has the total.
-__device__ bool reduce_shares(Sum (&sums)[BN / 2], const PersistentScheduler &tile, int warp) {
-  if (tile.helpers == 0 || !has_rows(tile, warp)) return tile.helpers >= 0;
+// The reduction of STREAM_K, through global memory. A helper writes its sums and raises its flag. The block that has
+// the tile's last stage adds them, and lowers the flag for the next call. Returns whether the calling warp has the
+// total.
+__device__ bool reduce_stream_k(Sum (&sums)[BN / 2], const PersistentScheduler &tile, int warp) {
+  if (!tile.is_helper && tile.helpers == 0 || !has_rows(tile, warp)) return !tile.is_helper;
   const u32 lane = threadIdx.x % 32, own = blockIdx.x * CONSUMER_WARPS + warp;
   Quad *const quads = reinterpret_cast<Quad *>(tile.p.partial_sums) + lane;
-  if (tile.helpers < 0) {
+  if (tile.is_helper) {
 #pragma unroll
     for (int i = 0; i < QUADS; i++) quads[own * WARP_QUADS + 32 * i] = quad_of(sums + 4 * i);
     __syncwarp();

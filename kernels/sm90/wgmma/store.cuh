@@ -129,7 +129,7 @@ struct StoreBuffers {
 __device__ inline void apply_epilogue(Sum (&sums)[BN / 2], const PersistentScheduler &tile, const OutputTile &out,
                                       const Epilogue &epilogue, int warp) {
   const Gemm &p = tile.p;
-  // An epilogue that has this hook gets neither swap-AB nor permuted rows from the host.
+  static_assert(!HALF_BYTES || STORING_WARPS == 1, "the hook of cuda-split needs 16 consecutive rows of C in a warp");
   if constexpr (const int top = warp * STRIP_ROWS; !SWAP_AB)
     epilogue.prepare_fragments<BN / 8>(
         sums, OutputFragment<Out>{out.corner + top * p.ldc, p.ldc, p.a.vectors, p.b.vectors, tile.batch, out.top + top,

@@ -74,8 +74,9 @@ struct PersistentScheduler {
   // The index of the output matrix. It equals `batch`, except with SPLIT_K, where each range of k writes its own batch
   // of partial sums.
   int result;
-  // With STREAM_K, the number of clusters just before this one that have computed the tile's earlier stages. It is -1
-  // if this block does not compute the tile's last stage, and is such a helper itself.
+  // With STREAM_K, the block that computes a tile's last stage stores the tile, and the others are its helpers.
+  // `helpers` counts the clusters just before this one that have computed earlier stages.
+  bool is_helper = false;
   int helpers = 0;
   u32 stages_done = 0;
   const Gemm &p;
@@ -104,14 +105,15 @@ struct PersistentScheduler {
 private:
   // Takes the part of the share that lies in one tile, and returns the number of that tile. A share reaches into at
   // most two tiles, and the later one goes first. So a block helps before it waits for help, and it waits only for
-  // blocks that were started before it. That cannot deadlock, even if not all blocks are resident.
+  // blocks with lower indices. GPUs start blocks in that order, so this ends even if not all blocks are resident.
   __device__ u32 advance_in_share() {
     const u32 per_tile = (p.k - 1) / BK + 1, per_share = p.k_per_split / BK, share = next - p.first_share;
     const u32 begin = share * per_share, end = min(begin + per_share, p.shared_stages) - stages_done;
     const u32 tile = (end - 1) / per_tile, tile_begin = tile * per_tile, from = max(begin, tile_begin);
     first_term = (from - tile_begin) * BK;
     stages_done += stages = end - from;
-    helpers = end == tile_begin + per_tile ? int(share - tile_begin / per_share) : -1;
+    is_helper = end < tile_begin + per_tile;
+    helpers = share - tile_begin / per_share;
     if (from == begin) next = p.end_tile;
     return p.first_share + tile;
   }

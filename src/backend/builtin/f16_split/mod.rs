@@ -16,6 +16,10 @@ use launches::{Path, Splitter};
 
 const NAME: &str = "cuda-split";
 
+/// The parameters that the kernel of `cuda-mma` lacks, each with the value that turns it off.
+const WGMMA_ONLY: [(&str, usize); 6] =
+    [("A_CP_ASYNC", 0), ("B_CP_ASYNC", 0), ("CLUSTER", 1), ("CLUSTER_PARTS", 1), ("RESIDENT", 1), ("STREAM_PARTS", 1)];
+
 pub struct CudaSplit;
 
 impl Backend for CudaSplit {
@@ -65,17 +69,10 @@ fn tensor_core_kernel(task: KernelRequest) -> Result<ChooseProduct, String> {
     match task.parameter("WGMMA", 0..=is_hopper.into())?.map_or(is_hopper, |stated| stated == 1) {
         true => Ok(CudaWgmma::choose),
         false => {
-            let defaults = [
-                ("A_CP_ASYNC", 0),
-                ("B_CP_ASYNC", 0),
-                ("CLUSTER", 1),
-                ("CLUSTER_PARTS", 1),
-                ("RESIDENT", 1),
-                ("STREAM_PARTS", 1),
-            ];
-            for (name, default) in defaults {
-                if let Some(value) = task.parameter(name, default..=64)?.filter(|&value| value != default) {
-                    return Err(format!("{name} is {value}, which only the kernel of cuda-wgmma can do"));
+            for (name, default) in WGMMA_ONLY {
+                let stated = task.variant.params.0.get(name);
+                if let Some(value) = stated.filter(|value| value.parse() != Ok(default)) {
+                    return Err(format!("{name} is {value}; without wgmma it can only be {default}"));
                 }
             }
             Ok(CudaMma::choose)

@@ -1,10 +1,12 @@
-//! The configurations among which the cost model chooses: all that suit the product, and agree with what the job states.
+//! The configurations among which the cost model chooses: all that suit the product, and agree with what the job
+//! states.
 
 use std::ops::RangeInclusive;
 
-use itertools::iproduct;
+use itertools::{Itertools, iproduct};
 
 use super::config::{Config, HEIGHTS, LARGEST_CLUSTER, MOST_STAGES, Schedule, depth, stages_per_tile};
+use super::rules::{self, Broken};
 use crate::backend::builtin::{KernelRequest, Shape};
 
 /// The values of BN that are chosen unless the job states a tile. Finer steps would gain little, and need more builds.
@@ -29,8 +31,8 @@ fn stated_schedule(task: &KernelRequest) -> Result<Option<Schedule>, String> {
 
 /// The schedules that could beat whole tiles, because those leave multiprocessors idle.
 fn useful_schedules(task: &KernelRequest, whole: Config) -> Vec<Schedule> {
-    let division = whole.division(&task.shape, task.gpu);
-    let most = (division.clusters / division.tiles).min(stages_per_tile(&task.shape));
+    let partition = whole.partition(&task.shape, task.gpu);
+    let most = (partition.clusters / partition.tiles).min(stages_per_tile(&task.shape));
     let parts = PARTS.into_iter().filter(|&parts| parts < most).chain((most > 1).then_some(most));
     let mut schedules = vec![Schedule::WholeTiles];
     schedules.extend(parts.map(Schedule::SplitK));
@@ -38,15 +40,15 @@ fn useful_schedules(task: &KernelRequest, whole: Config) -> Vec<Schedule> {
     if whole.resident == 1 {
         schedules.extend((2..=most.min(LARGEST_CLUSTER)).map(Schedule::ClusterSplitK));
     }
-    if division.tiles > division.clusters / 4 && division.tiles < 16 * division.clusters {
-        let idle = division.clusters.div_ceil((division.tiles % division.clusters).max(1));
+    if partition.tiles > partition.clusters / 4 && partition.tiles < 16 * partition.clusters {
+        let idle = partition.clusters.div_ceil((partition.tiles % partition.clusters).max(1));
         schedules.extend([2, 3, 4, 6].into_iter().filter(|&parts| parts <= idle).map(Schedule::StreamK));
     }
     schedules
 }
 
-/// The values of BM and BN for a kernel whose A and B have so many vectors. A width is left out if the next narrower one
-/// covers B with as few tiles, unless it is a whole number of slabs, which may be faster to load and to store.
+/// The values of BM and BN for a kernel whose A and B have so many vectors. A width is left out if the next narrower
+/// one covers B with as few tiles, unless it is a whole number of slabs, which may be faster to load and to store.
 fn useful_blocks([m, n]: [usize; 2]) -> Vec<[usize; 2]> {
     let is_tight = |sides: &[usize], extent: usize, side: usize| {
         sides.iter().all(|&other| other >= side || extent.div_ceil(other) > extent.div_ceil(side))
@@ -83,41 +85,62 @@ fn loaders(task: &KernelRequest, plain: Config) -> Result<Vec<Config>, String> {
     Ok(iproduct!(clusters, residents, a?, b?).map(config).collect())
 }
 
+/// Whether multicast and a second resident block have anything to do, if the configuration has them.
+fn is_promising(config: &Config, task: &KernelRequest) -> bool {
+    let alone = Config { cluster: 1, ..*config };
+    (config.cluster == 1 || alone.grid(&task.shape)[0] > 1)
+        && (config.resident == 1 || alone.tiles(&task.shape) > task.gpu.multiprocessors)
+}
+
+/// Those of `candidates` that meet the rules, with their schedules. If there is none, the rule that came last.
+fn scheduled(
+    task: &KernelRequest,
+    candidates: impl Iterator<Item = Config>,
+    (schedule, stages): (Option<Schedule>, Option<usize>),
+) -> Result<Vec<Config>, Option<Broken>> {
+    let (shape, gpu, mut configs, mut broken) = (&task.shape, task.gpu, Vec::new(), None);
+    let mut suits = |config: &Config| {
+        rules::check(config, shape, gpu, stages).map_err(|rule| broken = broken.max(Some(rule))).is_ok()
+    };
+    for whole in candidates {
+        if suits(&whole) {
+            let schedules = schedule.map_or_else(|| useful_schedules(task, whole), |it| vec![it]);
+            let scheduled = schedules.into_iter().map(|schedule| Config { schedule, ..whole }.simplified(shape, gpu));
+            configs.extend(scheduled.dedup().filter(&mut suits));
+        }
+    }
+    if configs.is_empty() { Err(broken) } else { Ok(configs) }
+}
+
 /// The error names the rules that a stated tile or parameter breaks.
 pub fn all(task: &KernelRequest) -> Result<Vec<Config>, String> {
-    let (shape, gpu, name) = (&task.shape, task.gpu, &task.variant.backend);
-    let (stated_tile, schedule) = (task.stated_tile(|_| depth(shape)), stated_schedule(task)?);
-    let stages = task.parameter("STAGES", 2..=MOST_STAGES)?;
+    let (shape, name, stated_tile) = (&task.shape, &task.variant.backend, task.stated_tile(|_| depth(&task.shape)));
+    let stated = (stated_schedule(task)?, task.parameter("STAGES", 2..=MOST_STAGES)?);
     if let Some((tile, _)) = stated_tile.filter(|(_, tile)| tile[2] != depth(shape)) {
-        return Err(format!("tile {tile} does not suit {name} here: K is {}", depth(shape)));
+        return Err(format!("tile {tile} does not suit {name} here: its K must be {}", depth(shape)));
     }
-    let (mut configs, mut broken_rules) = (Vec::new(), Vec::new());
+    let (mut configs, mut reasons) = (Vec::new(), Vec::new());
     for swaps_ab in values(task, "SWAP_AB", 0..=1, 0..=shape.halves.is_none().into())?.into_iter().map(|it| it == 1) {
         let plain = Config { swaps_ab, ..Config::PLAIN };
-        let blocks = match stated_tile {
-            Some((_, [m, n, _])) => vec![plain.ordered([m, n])],
-            None => useful_blocks(plain.ordered(shape.sides).map(|side| side.rows)),
-        };
-        let mut first_broken = None;
-        let mut suits =
-            |config: &Config| config.check(shape, gpu, stages).map_err(|rule| first_broken.get_or_insert(rule)).is_ok();
-        for (block, loader) in iproduct!(blocks, loaders(task, plain)?) {
-            let whole = Config { block, ..loader };
-            if suits(&whole) {
-                let schedules = schedule.map_or_else(|| useful_schedules(task, whole), |it| vec![it]);
-                let scheduled =
-                    schedules.into_iter().map(|schedule| Config { schedule, ..whole }.simplified(shape, gpu));
-                configs.extend(scheduled.filter(&mut suits));
+        let loaders = &loaders(task, plain)?;
+        let with = |blocks: Vec<_>| iproduct!(blocks, loaders).map(|(block, &loader)| Config { block, ..loader });
+        let found = match stated_tile {
+            Some((_, [m, n, _])) => scheduled(task, with(vec![plain.ordered([m, n])]), stated),
+            None => {
+                // The job's parameters may rule out all that is promising.
+                let useful = with(useful_blocks(plain.ordered(shape.sides).map(|side| side.rows)));
+                scheduled(task, useful.filter(|config| is_promising(config, task)), stated)
+                    .or_else(|_| scheduled(task, with(iproduct!(HEIGHTS, WIDTHS).map(Into::into).collect()), stated))
             }
+        };
+        match found {
+            Ok(found) => configs.extend(found),
+            Err(broken) => reasons.extend(broken.map(|rule| rule.describe(&plain, task))),
         }
-        let [bm, bn] = plain.ordered(task.oriented(["M", "N"]));
-        let way = if swaps_ab { "with swap-AB" } else { "without swap-AB" };
-        broken_rules.extend(first_broken.map(|rule| format!("{way}, {}", rule.replace("BM", bm).replace("BN", bn))));
     }
-    if configs.is_empty() {
-        let what = stated_tile.map_or("no tile suits".into(), |(tile, _)| format!("tile {tile} does not suit"));
-        return Err(format!("{what} {name} here: {}", broken_rules.join("; ")));
+    if !configs.is_empty() {
+        return Ok(configs);
     }
-    configs.dedup();
-    Ok(configs)
+    let what = stated_tile.map_or("no tile suits".into(), |(tile, _)| format!("tile {tile} does not suit"));
+    Err(format!("{what} {name} here: {}", reasons.iter().dedup().join("; with swap-AB, ")))
 }

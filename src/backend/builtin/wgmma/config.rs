@@ -1,4 +1,4 @@
-//! One way to run a product with kernels/sm90/wgmma.cu, and the rules that it must meet.
+//! One way to run a product with kernels/sm90/wgmma.cu.
 
 use crate::backend::builtin::{LINE, Shape, Staging, repack};
 use crate::cuda::compile::Build;
@@ -44,7 +44,7 @@ pub struct Config {
 
 /// How the tiles of a product are dealt to the clusters. A block that is in no cluster counts as one.
 #[derive(Clone, Copy)]
-pub struct Division {
+pub struct Partition {
     /// The number of clusters that the GPU holds at once.
     pub clusters: usize,
     /// The tiles that are not cut into shares. With `SplitK`, each range of k counts.
@@ -57,7 +57,7 @@ pub struct Division {
     pub shared_stages: usize,
 }
 
-impl Division {
+impl Partition {
     pub fn shares(&self) -> usize {
         self.shared_stages.div_ceil(self.part_stages)
     }
@@ -146,7 +146,7 @@ impl Config {
 
     /// wgmma's N. Promotion keeps the accumulators of one wgmma next to the sums of the whole tile, and the registers
     /// have room for at most 128 such extra columns.
-    fn piece(&self, shape: &Shape) -> usize {
+    pub fn piece(&self, shape: &Shape) -> usize {
         if promotes(shape) && self.block[1] > 128 { self.block[1] / 2 } else { self.block[1] }
     }
 
@@ -173,9 +173,9 @@ impl Config {
     /// fills would only delay its start.
     pub fn default_stages(&self, shape: &Shape, gpu: &Gpu) -> usize {
         let enough = (128 * 1024 / self.stage_bytes(shape)).clamp(8, 16);
-        let division = self.division(shape, gpu);
-        let has_one_wave = division.tiles.saturating_add(division.shares()) <= division.clusters;
-        let enough = if has_one_wave { enough.min(division.part_stages.next_power_of_two()) } else { enough };
+        let partition = self.partition(shape, gpu);
+        let has_one_wave = partition.tiles.saturating_add(partition.shares()) <= partition.clusters;
+        let enough = if has_one_wave { enough.min(partition.part_stages.next_power_of_two()) } else { enough };
         enough.max(self.fewest_stages(shape)).min(self.most_stages(shape, gpu))
     }
 
@@ -186,7 +186,7 @@ impl Config {
     }
 
     /// At least two, and with `ClusterSplitK` enough to hold the sums that a block receives.
-    fn fewest_stages(&self, shape: &Shape) -> usize {
+    pub fn fewest_stages(&self, shape: &Shape) -> usize {
         let Schedule::ClusterSplitK(_) = self.schedule else { return 2 };
         let (blocks, together) = (self.ranges(shape).0, self.storing_warps(shape));
         let owned_warps = (4 * self.consumers() / together).div_ceil(blocks) * together;
@@ -200,26 +200,30 @@ impl Config {
         (stages.div_ceil(stages.div_ceil(parts)), stages.div_ceil(parts))
     }
 
-    pub fn division(&self, shape: &Shape, gpu: &Gpu) -> Division {
+    pub fn partition(&self, shape: &Shape, gpu: &Gpu) -> Partition {
         let (tiles, (parts, part_stages)) = (self.tiles(shape), self.ranges(shape));
         let clusters = (gpu.multiprocessors * self.resident / self.cluster).max(1);
-        let whole = Division { clusters, tiles, part_stages, parts, shared_stages: 0 };
+        let whole = Partition { clusters, tiles, part_stages, parts, shared_stages: 0 };
         match self.schedule {
             Schedule::WholeTiles => whole,
-            Schedule::SplitK(_) => Division { tiles: tiles.saturating_mul(parts), ..whole },
-            Schedule::ClusterSplitK(_) => Division { clusters: resident_clusters(gpu, self.resident, parts), ..whole },
+            Schedule::SplitK(_) => Partition { tiles: tiles.saturating_mul(parts), ..whole },
+            Schedule::ClusterSplitK(_) => Partition { clusters: resident_clusters(gpu, self.resident, parts), ..whole },
             Schedule::StreamK(_) if tiles.is_multiple_of(clusters) => whole,
             Schedule::StreamK(most) => {
                 let (left, shared_stages) = (tiles % clusters, (tiles % clusters).saturating_mul(part_stages));
                 let part_stages = shared_stages.div_ceil(clusters.min(left * most));
-                Division { tiles: tiles - left, part_stages, shared_stages, ..whole }
+                Partition { tiles: tiles - left, part_stages, shared_stages, ..whole }
             }
         }
     }
 
+    pub fn blocks_per_cluster(&self, partition: &Partition) -> usize {
+        if let Schedule::ClusterSplitK(_) = self.schedule { partition.parts } else { self.cluster }
+    }
+
     /// The same, but with whole tiles if the product is such that the schedule would share none.
     pub fn simplified(self, shape: &Shape, gpu: &Gpu) -> Self {
-        let shares_tiles = self.division(shape, gpu).part_stages < stages_per_tile(shape);
+        let shares_tiles = self.partition(shape, gpu).part_stages < stages_per_tile(shape);
         if shares_tiles { self } else { Self { schedule: Schedule::WholeTiles, ..self } }
     }
 
@@ -229,35 +233,6 @@ impl Config {
             _ => stages_per_tile(shape),
         };
         Staging { packed: self.packed(shape), k_per_split: k_per_split * depth(shape) }
-    }
-
-    /// Says which rule keeps the kernel from running this way, in terms of the kernel's own BM and BN.
-    pub fn check(&self, shape: &Shape, gpu: &Gpu, stages: Option<usize>) -> Result<(), &'static str> {
-        let ([rows, cols], [a, b], piece) = (self.block, self.operands(shape), self.piece(shape));
-        let require = |holds: bool, rule| if holds { Ok(()) } else { Err(rule) };
-        require(HEIGHTS.contains(&rows), "BM is 16, 32, 48, 64, 128 or 192")?;
-        require(cols <= 256 && cols.is_multiple_of(8), "BN is a multiple of 8, up to 256")?;
-        require(rows >= 64 || a.by_rows, "BM is under 64 only for an operand that is contiguous along k")?;
-        require(piece.is_multiple_of(8), "BN is a multiple of 16 from 128 on in this precision")?;
-        let is_integer = shape.precision == Precision::I8;
-        require(!is_integer || cols <= 32 || cols.is_multiple_of(16), "BN is a multiple of 16 from 32 on in i8")?;
-        require(self.resident == 1 || rows <= 64, "RESIDENT 2 needs BM to be 64 or less")?;
-        let registers = if self.resident > 1 { 128 } else { [255, 232, 136][self.consumers() - 1] };
-        let sums = (cols + if promotes(shape) { piece } else { 0 }) / 2;
-        require(sums + 40 <= registers, "its sums do not fit in the registers")?;
-        let halves_of_b = if b.by_rows { cols.is_multiple_of(16) } else { cols > 64 };
-        require(
-            self.cluster == 1 || halves_of_b,
-            "CLUSTER 2 needs BN to be a multiple of 16, or over 64 for an operand that is not contiguous along k",
-        )?;
-        require(self.cluster == 1 || !self.cp_async[1], "CLUSTER 2 needs TMA for the operand that is shared")?;
-        let needs_tma = shape.precision == Precision::Tf32;
-        require(!needs_tma || self.cp_async == [false; 2], "tf32 needs TMA, which rounds the inputs")?;
-        let splits_in_cluster = matches!(self.schedule, Schedule::ClusterSplitK(_));
-        require(self.cluster == 1 || !splits_in_cluster, "CLUSTER_PARTS needs CLUSTER 1")?;
-        let fewest = self.fewest_stages(shape);
-        require(stages.unwrap_or(fewest) <= self.most_stages(shape, gpu), "its stages do not fit in shared memory")?;
-        require(stages.unwrap_or(fewest) >= fewest, "its stages are too few to hold the sums of CLUSTER_PARTS")
     }
 
     pub fn build(&self, shape: &Shape, stages: usize) -> Build {

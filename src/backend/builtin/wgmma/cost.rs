@@ -56,12 +56,15 @@ impl Workload {
     }
 
     fn l2_ns(&self, c: &Coefficients) -> f64 {
-        let bytes = |it: &Loads| {
-            it.bytes / it.receivers
-                * (1.0 + c.l2_crossing_penalty * it.crossing + c.l2_unaligned_penalty * it.unaligned)
+        let time = |it: &Loads| {
+            let penalty = c.l2_crossing_penalty * it.crossing + c.l2_unaligned_penalty * it.unaligned;
+            c.l2_per_byte * it.bytes / it.receivers * (1.0 + penalty) + c.l2_per_line * it.tma_lines
         };
-        let penalty = only_if(matches!(self.config.schedule, Schedule::ClusterSplitK(_)), c.l2_cluster_split_penalty);
-        self.all_stages * self.over_operands(bytes) * c.l2_per_byte * (1.0 + penalty)
+        // Neighbouring blocks share the kernel's B, which is better if that is the larger operand.
+        let [a, b] = &self.loads;
+        let penalty = only_if(matches!(self.config.schedule, Schedule::ClusterSplitK(_)), c.l2_cluster_split_penalty)
+            + only_if(a.is_shared && a.all_bytes > b.all_bytes, c.l2_tall_penalty);
+        self.all_stages * self.over_operands(time) * (1.0 + penalty)
     }
 
     fn memory_ns(&self, c: &Coefficients) -> f64 {

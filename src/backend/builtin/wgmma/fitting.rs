@@ -1,4 +1,5 @@
-//! What examples/fit_cost_model needs of `cuda-wgmma`: its choices for a problem, each as a variant that a job can state.
+//! What examples/fit_cost_model needs of `cuda-wgmma`: its choices for a problem, each as a variant that a job can
+//! state.
 
 pub use super::coefficients::{Coefficients, FITTED};
 pub use super::workload::Workload;
@@ -37,7 +38,7 @@ fn choice(config: Config, task: &KernelRequest, other_ns: f64) -> Choice {
         (schedule, parts),
     ];
     // `cuda-split` has no swap-AB.
-    let params = params.iter().skip(task.shape.halves.is_some().into());
+    let params = params.iter().filter(|(name, _)| *name != "SWAP_AB" || task.shape.halves.is_none());
     let params = Params(params.map(|(name, value)| (name.to_string(), value.to_string())).collect());
     Choice {
         variant: Variant { tile: Some(task.shown(config.tile(&task.shape))), params, ..task.variant.clone() },

@@ -1,6 +1,6 @@
 //! The arguments, TMA descriptors, workspace and grid of kernels/sm90/wgmma.cu.
 
-use super::config::{Config, Division, Schedule, depth, stages_per_tile};
+use super::config::{Config, Partition, Schedule, depth, stages_per_tile};
 use super::divisor;
 use crate::backend::builtin::arguments::LateValue;
 use crate::backend::builtin::{Argument, Field, LINE, LaunchListBuilder, Operands, Pointer, Shape, Struct, Work};
@@ -16,26 +16,26 @@ const LONG_TILE: usize = 300;
 #[derive(Clone, Copy)]
 pub struct Persistent {
     pub(super) config: Config,
-    pub(super) division: Division,
+    pub(super) partition: Partition,
 }
 
 impl Persistent {
     pub fn work(self, shape: &Shape) -> Work {
-        let Self { config, division: division @ Division { clusters, parts, .. } } = self;
-        let tiles = division.tiles + division.shares();
+        let (Self { config, partition }, Partition { clusters, parts, .. }) = (self, self.partition);
+        let (tiles, blocks_per_cluster) = (partition.tiles + partition.shares(), config.blocks_per_cluster(&partition));
         if let Schedule::ClusterSplitK(_) = config.schedule {
-            return Work { blocks_per_cluster: parts, ..Work::blocks(tiles) };
+            return Work { blocks_per_cluster, ..Work::blocks(tiles) };
         }
         // The tf32 split is nearly always skipped, but each of its launches still takes time. It has twice the stages
         // of the f16 split, so its count is halved here, to give it no more launches than the f16 split.
         let in_waves = stages_per_tile(shape) / parts / (shape.half_bytes() / 2).max(1) > LONG_TILE;
         let tiles_per_launch = if in_waves { clusters * tiles.div_ceil(clusters * MOST_LAUNCHES) } else { tiles };
-        Work { tiles, tiles_per_launch, most_clusters: clusters, blocks_per_cluster: config.cluster }
+        Work { tiles, tiles_per_launch, most_clusters: clusters, blocks_per_cluster }
     }
 
     /// The partial sums and the flags of stream-K.
     fn workspace(self, list: &mut LaunchListBuilder) -> [Pointer; 2] {
-        let warps = self.division.shares() * self.config.cluster * 4 * self.config.consumers();
+        let warps = self.partition.shares() * self.config.cluster * 4 * self.config.consumers();
         if warps == 0 {
             return [Pointer::Null; 2];
         }
@@ -50,7 +50,8 @@ impl Persistent {
         // A box has a block's share of a K-major operand, or BK lines of an MN-major operand.
         let box_vectors = if storage.by_rows { config.block[i] / [1, config.cluster][i] } else { depth(shape) };
         let edge_vectors = ((storage.rows - 1) % config.block[i] + 1) % box_vectors;
-        // With the 128-byte swizzle, a line takes 128 bytes of shared memory even if the box is narrower.
+        // With the 128-byte swizzle, Hopper gives a line 128 bytes of shared memory even if the box is narrower. CUDA's
+        // manual allows such a box but does not state its layout, so jobs/edges.yaml has edges of several widths.
         let sides = |vectors: usize| match storage.by_rows {
             true => [depth(shape), vectors],
             false => [vectors.next_multiple_of(storage.dtype.count_in(16)), depth(shape)],
@@ -72,7 +73,8 @@ impl Persistent {
 
     /// `shape` is the shape after repacking and split-K, from `Staging::inner`.
     pub fn arguments(self, list: &mut LaunchListBuilder, shape: &Shape, operands: Operands) -> Vec<Argument> {
-        let ([(a_maps, a), (b_maps, b)], division) = ([0, 1].map(|i| self.operand(shape, operands, i)), self.division);
+        let ([(a_maps, a), (b_maps, b)], partition) =
+            ([0, 1].map(|i| self.operand(shape, operands, i)), self.partition);
         let c = shape.c;
         let has_map = [c.ld(), c.line_len()].iter().all(|&count| c.dtype.bytes(count).is_multiple_of(16));
         let c_map = match has_map {
@@ -94,15 +96,15 @@ impl Persistent {
             ("k", Field::I32(shape.extents()[2])),
             ("batch", Field::I32(shape.batch())),
             ("has_map", Field::I32(has_map.into())),
-            ("k_per_split", Field::I32(division.part_stages * depth(shape))),
+            ("k_per_split", Field::I32(partition.part_stages * depth(shape))),
             ("across", Field::I32(across)),
             ("per_matrix", divisor::field(down * across)),
             ("per_band", divisor::field(band.min(down) * across)),
             ("last_height", divisor::field((down - 1) % band + 1)),
             ("first_tile", Field::Late(LateValue::FirstTile, 4)),
             ("end_tile", Field::Late(LateValue::EndTile, 4)),
-            ("first_share", Field::I32(division.tiles)),
-            ("shared_stages", Field::I32(division.shared_stages)),
+            ("first_share", Field::I32(partition.tiles)),
+            ("shared_stages", Field::I32(partition.shared_stages)),
             ("partial_sums", Field::Pointer(partial_sums)),
             ("flags", Field::Pointer(flags)),
         ];

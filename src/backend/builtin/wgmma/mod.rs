@@ -8,6 +8,7 @@ mod cost;
 mod divisor;
 pub mod fitting;
 mod launch;
+mod rules;
 #[cfg(test)]
 mod tests;
 mod workload;
@@ -32,7 +33,7 @@ fn details(config: &Config, task: &KernelRequest, stages: usize) -> String {
     let resident = if config.resident > 1 { ", 2 resident" } else { "" };
     let schedule = match config.schedule {
         Schedule::WholeTiles | Schedule::SplitK(_) => String::new(),
-        Schedule::ClusterSplitK(_) => format!(", cluster split-K {}", config.division(&task.shape, task.gpu).parts),
+        Schedule::ClusterSplitK(_) => format!(", cluster split-K {}", config.partition(&task.shape, task.gpu).parts),
         Schedule::StreamK(parts) => format!(", stream-K {parts}"),
     };
     let loader = match task.oriented(config.ordered(config.cp_async)) {
@@ -73,8 +74,10 @@ impl BuiltinKernel for CudaWgmma {
         let estimate = |config| (config, Workload::of(&config, &task).nanoseconds(&FITTED) - CALL_NS);
         let fastest = choices::all(&task)?.into_iter().map(estimate).min_by(|a, b| a.1.total_cmp(&b.1));
         let (config, nanoseconds) = fastest.expect("there is a choice, or an error");
-        let division = config.division(shape, gpu);
-        if division.tiles.saturating_mul(division.parts).max(division.shared_stages) > LARGEST_EXTENT {
+        let partition = config.partition(shape, gpu);
+        if partition.tiles.saturating_mul(config.blocks_per_cluster(&partition)).max(partition.shared_stages)
+            > LARGEST_EXTENT
+        {
             return Err(too_large());
         }
         let stages = task.parameter("STAGES", 2..=MOST_STAGES)?.unwrap_or(config.default_stages(shape, gpu));
@@ -85,7 +88,7 @@ impl BuiltinKernel for CudaWgmma {
             tile: config.tile(shape),
             threads: 128 * (1 + config.consumers()),
             shared_bytes: config.shared_bytes(shape, stages),
-            scheduler: TileScheduler::Persistent(Persistent { config, division }),
+            scheduler: TileScheduler::Persistent(Persistent { config, partition }),
         };
         Ok(Product { staging: config.staging(shape), kernel, nanoseconds: Some(nanoseconds) })
     }

@@ -47,14 +47,14 @@ proptest! {
         let task = KernelRequest::new(request, CudaWgmma::NAME, CudaWgmma::PRECISIONS).unwrap();
         let (shape, gpu, per_tile) = (&task.shape, task.gpu, stages_per_tile(&task.shape));
         for config in choices::all(&task).unwrap() {
-            let (division, bytes) = (config.division(shape, gpu), config.shared_bytes(shape, config.most_stages(shape, gpu)));
+            let (partition, bytes) = (config.partition(shape, gpu), config.shared_bytes(shape, config.most_stages(shape, gpu)));
             prop_assert!(config.resident * (bytes + 1024) <= 228 * 1024, "{config:?}");
             if let Schedule::StreamK(_) = config.schedule {
                 // The kernel's scheduler relies on these.
-                prop_assert!(division.tiles % division.clusters == 0 && division.shares() <= division.clusters, "{config:?}");
-                prop_assert!(division.part_stages < per_tile && division.shared_stages % per_tile == 0, "{config:?}");
+                prop_assert!(partition.tiles % partition.clusters == 0 && partition.shares() <= partition.clusters, "{config:?}");
+                prop_assert!(partition.part_stages < per_tile && partition.shared_stages % per_tile == 0, "{config:?}");
             } else {
-                prop_assert_eq!(per_tile.div_ceil(division.part_stages), division.parts);
+                prop_assert_eq!(per_tile.div_ceil(partition.part_stages), partition.parts);
             }
         }
     }
@@ -95,9 +95,24 @@ fn a_tile_or_a_parameter_that_cannot_run_is_told_its_rule() {
     let reason = |tile, params: &[_]| plan(&bf16([512; 3]), &stating(tile, params)).err().unwrap();
     assert_eq!(
         reason(Some(Tile::Block(96, 100, 64)), &[]),
-        "tile 96x100x64 does not suit cuda-wgmma here: without swap-AB, M is 16, 32, 48, 64, 128 or 192; \
-         with swap-AB, N is 16, 32, 48, 64, 128 or 192"
+        "tile 96x100x64 does not suit cuda-wgmma here: the tile's M must be 16, 32, 48, 64, 128 or 192; \
+         with swap-AB, the tile's N must be 16, 32, 48, 64, 128 or 192"
     );
-    assert!(reason(Some(Tile::Block(64, 64, 32)), &[]).ends_with("K is 64"));
+    assert!(reason(Some(Tile::Block(64, 64, 32)), &[]).ends_with("its K must be 64"));
+    assert!(reason(Some(Tile::Block(192, 256, 64)), &[]).contains("N must be 192 or less"));
+    assert!(reason(Some(Tile::Block(128, 256, 64)), &[("STAGES", 5)]).contains("at most 4 stages fit"));
+    assert!(reason(None, &[("CLUSTER", 2), ("CLUSTER_PARTS", 2)]).ends_with("here: CLUSTER_PARTS needs CLUSTER 1"));
     assert!(reason(None, &[("PARTS", 2), ("STREAM_PARTS", 2)]).starts_with("only one of"));
+}
+
+#[test]
+fn parameters_that_only_an_unpromising_tile_can_meet_still_run() {
+    let problem = Problem { transpose: Transpose { a: Op::T, b: Op::N }, ..bf16([64, 64, 512]) };
+    assert!(plan(&problem, &stating(None, &[("CLUSTER", 2)])).unwrap().kernel.contains("cluster 2"));
+}
+
+#[test]
+fn the_ranges_of_split_k_count_once_toward_the_limit_on_tiles() {
+    let variant = stating(Some(Tile::Square(64)), &[("PARTS", 1024)]);
+    assert!(plan(&bf16([131_072, 8, 65_536]), &variant).unwrap().kernel.ends_with("split-K 1024"));
 }

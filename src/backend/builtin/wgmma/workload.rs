@@ -125,18 +125,15 @@ impl Stores {
 
 impl Workload {
     pub(super) fn of(config: &Config, KernelRequest { shape, gpu, rates, .. }: &KernelRequest) -> Self {
-        let (division, per_tile) = (config.division(shape, gpu), stages_per_tile(shape));
+        let (partition, per_tile) = (config.partition(shape, gpu), stages_per_tile(shape));
         let (waves, units) =
-            (division.tiles.div_ceil(division.clusters) as f64, division.tiles.saturating_add(division.shares()));
-        let (part, whole) = (division.part_stages as f64, per_tile as f64);
-        let (tiles, stages, parts, blocks_per_cluster) = match config.schedule {
-            Schedule::StreamK(_) => {
-                (waves + 1.0, waves * whole + part, per_tile.div_ceil(division.part_stages) as f64, config.cluster)
-            }
-            Schedule::ClusterSplitK(_) => (waves, waves * part, division.parts as f64, division.parts),
-            _ => (waves, waves * part, division.parts as f64, config.cluster),
+            (partition.tiles.div_ceil(partition.clusters) as f64, partition.tiles.saturating_add(partition.shares()));
+        let (part, whole) = (partition.part_stages as f64, per_tile as f64);
+        let (tiles, stages, parts) = match config.schedule {
+            Schedule::StreamK(_) => (waves + 1.0, waves * whole + part, (whole / part).ceil()),
+            _ => (waves, waves * part, partition.parts as f64),
         };
-        let blocks = units.min(division.clusters) * blocks_per_cluster;
+        let blocks = units.min(partition.clusters) * config.blocks_per_cluster(&partition);
         let packed = config.packed(shape).into_iter().flatten();
         let rows = config.block[0].min(config.ordered(shape.sides)[0].rows.next_multiple_of(16));
         Self {
