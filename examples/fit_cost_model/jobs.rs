@@ -13,6 +13,7 @@ const ANY: Ranges = [(1.0, 16384.0); 3];
 const LARGE: Ranges = [(256.0, 8192.0); 3];
 const FEW_ROWS: Ranges = [(1.0, 256.0), (512.0, 16384.0), (512.0, 16384.0)];
 const DEEP: Ranges = [(4.0, 1024.0), (64.0, 1024.0), (16384.0, 262_144.0)];
+const SHALLOW: Ranges = [(2048.0, 16384.0), (256.0, 16384.0), (8.0, 1024.0)];
 const BATCHED: Ranges = [(8.0, 1024.0); 3];
 
 /// The sweep times the few best choices, and the best of some other families that are estimated to take at most
@@ -51,8 +52,9 @@ pub fn print_comparison(seed: u64, shapes: usize) {
 /// Besides shapes of any kind, the sweep has more of the kinds in which the choice matters most.
 fn draw_for_sweep(key: Key) -> Problem {
     use Precision::{Bf16, E4m3, F32, I8, Tf32};
-    let kind = [ANY, ANY, ANY, LARGE, LARGE, LARGE, FEW_ROWS, FEW_ROWS, FEW_ROWS, FEW_ROWS, DEEP, BATCHED]
-        [key.at(5).below(12)];
+    let kind =
+        [ANY, ANY, ANY, LARGE, LARGE, LARGE, FEW_ROWS, FEW_ROWS, FEW_ROWS, FEW_ROWS, DEEP, DEEP, SHALLOW, BATCHED]
+            [key.at(5).below(14)];
     let others: &[Precision] = if kind == LARGE { &[E4m3, I8, Tf32, F32, F32] } else { &[E4m3, I8, Tf32] };
     let precision = others.get(key.at(6).below(14)).copied().unwrap_or(Bf16);
     let step = precision.input().count_in([16, 128][key.at(7).below(2)]);

@@ -1,6 +1,6 @@
 //! Fits the cost model of `cuda-wgmma` to times that were measured on an H100, and tests it on other shapes:
 //!
-//!     cargo run --release --example fit_cost_model -- sweep 5 240 > sweep.yaml
+//!     cargo run --release --example fit_cost_model -- sweep 1 270 > sweep.yaml
 //!     runner sweep.yaml --out sweep.csv
 //!     cargo run --release --example fit_cost_model -- fit sweep.csv
 //!

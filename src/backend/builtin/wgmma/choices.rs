@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use itertools::{Itertools, iproduct};
 
-use super::config::{Config, HEIGHTS, LARGEST_CLUSTER, MOST_STAGES, Schedule, depth, stages_per_tile};
+use super::config::{Config, HEIGHTS, LARGEST_CLUSTER, MOST_STAGES, Schedule, depth, promotes, stages_per_tile};
 use super::rules::{self, Broken};
 use crate::backend::builtin::{KernelRequest, Shape};
 
@@ -85,11 +85,13 @@ fn loaders(task: &KernelRequest, plain: Config) -> Result<Vec<Config>, String> {
     Ok(iproduct!(clusters, residents, a?, b?).map(config).collect())
 }
 
-/// Whether multicast and a second resident block have anything to do, if the configuration has them.
-fn is_promising(config: &Config, task: &KernelRequest) -> bool {
+/// Whether multicast and a second resident block can pay, if the configuration has them. Blocks that promote lose more
+/// by waiting for each other than they gain by multicast, unless their lines are slow to load.
+fn is_promising(config: &Config, KernelRequest { shape, gpu, .. }: &KernelRequest) -> bool {
     let alone = Config { cluster: 1, ..*config };
-    (config.cluster == 1 || alone.grid(&task.shape)[0] > 1)
-        && (config.resident == 1 || alone.tiles(&task.shape) > task.gpu.multiprocessors)
+    let has_slow_lines = || config.operands(shape).iter().any(|operand| !operand.line_bytes().is_multiple_of(32));
+    (config.cluster == 1 || alone.grid(shape)[0] > 1 && (!promotes(shape) || has_slow_lines()))
+        && (config.resident == 1 || alone.tiles(shape) > gpu.multiprocessors)
 }
 
 /// Those of `candidates` that meet the rules, with their schedules. If there is none, the rule that came last.

@@ -68,15 +68,17 @@ impl Workload {
     }
 
     fn memory_ns(&self, c: &Coefficients) -> f64 {
+        let multicasts = self.config.cluster > 1;
         let read = |it: &Loads| {
-            let penalty =
-                c.read_crossing_penalty * it.crossing / it.span + only_if(it.is_shared, c.shared_read_penalty);
+            let penalty = c.read_crossing_penalty * it.crossing / it.span
+                + only_if(it.is_shared && multicasts, c.multicast_read_penalty);
             it.all_bytes * c.read_per_byte * (1.0 + penalty)
         };
         // Each half of L2 may keep its own copy of a line.
         let (stores, held) = (&self.stores, self.l2_bytes / 2.0);
         let write = stores.all_bytes * c.write_per_byte + (stores.all_bytes - held).max(0.0) * c.write_back_per_byte;
-        let penalty = c.write_crossing_penalty * stores.crossing + c.write_unaligned_penalty * stores.unaligned;
+        let penalty =
+            c.write_crossing_penalty * stores.crossing / stores.span + c.write_unaligned_penalty * stores.unaligned;
         c.memory + (self.over_operands(read) + write * (1.0 + penalty)) / self.memory_ratio
     }
 

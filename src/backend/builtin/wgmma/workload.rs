@@ -35,7 +35,8 @@ pub struct Stores {
     pub has_narrow_strip: bool,
     /// Whether the kernel has the epilogue of `cuda-split`.
     pub undoes_scaling: bool,
-    /// The same shares as in `Loads`.
+    /// These three are as in `Loads`.
+    pub span: f64,
     pub crossing: f64,
     pub unaligned: f64,
     /// The bytes of all tiles.
@@ -114,6 +115,7 @@ impl Stores {
         Self {
             bytes: c.dtype.bytes(rows.min(c.rows) * cols.min(c.cols)) as f64,
             strips: c.dtype.bytes(width).div_ceil(LINE) as f64,
+            span: c.dtype.bytes(cols).div_ceil(LINE) as f64,
             has_narrow_strip: !c.dtype.bytes(cols).is_multiple_of(LINE) || !rows.is_multiple_of(16),
             undoes_scaling: shape.halves.is_some() && !matches!(config.schedule, Schedule::SplitK(_)),
             crossing: share_off(LINE, steps),
