@@ -1,9 +1,9 @@
 // The Hopper GEMM: a persistent, warp-specialized kernel with wgmma and TMA, for every input type that wgmma accepts.
 //
 // Each block walks through tiles of a row-major C, in an order that keeps A and B in L2. The first warpgroup is the
-// producer: it fills a ring buffer of stages. Each other warpgroup is a consumer, and
-// multiplies 64 rows. Results are stored through shared memory, while the producer loads the next tile. A stage has
-// zeros beyond k, so the main loop has no bounds check.
+// producer: it fills a ring buffer of stages. Each other warpgroup is a consumer, and multiplies 64 rows. Results are
+// stored through shared memory, while the producer loads the next tile. A stage has zeros beyond k, so the main loop
+// has no bounds check.
 //
 // Macros, besides OUTPUT, BM, BN, STAGES and the macros of sm90/wgmma/instruction.cuh:
 // - EPILOGUE: the type of the epilogue, which EPILOGUE_HEADER defines.

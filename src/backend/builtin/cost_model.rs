@@ -1,4 +1,5 @@
-//! The cost model: estimates the time of a product, in order to choose the tile, the split-K factor and the kernel.
+//! The cost model of `cuda-simt` and `cuda-mma`: estimates the time of a product, in order to choose the tile, the
+//! split-K factor and the kernel. `cuda-wgmma` has a model of its own, in wgmma/cost.rs.
 //!
 //! The rates were measured on an H100, and are scaled by the device's clock, units and memory bandwidth. The latencies
 //! are taken to be the same on every GPU.

@@ -5,6 +5,8 @@ mod launches;
 
 pub(super) use launches::{nanoseconds, product_of_halves};
 
+use std::sync::LazyLock;
+
 use super::launch_list::AddedProduct;
 use super::{
     BuiltinKernel, CudaMma, CudaSimt, CudaWgmma, KernelEpilogue, KernelRequest, LaunchListBuilder, Operands, Product,
@@ -16,6 +18,11 @@ use launches::{Path, Splitter};
 
 const NAME: &str = "cuda-split";
 
+/// Those of `cuda-wgmma`, whose swap-AB does not go with this epilogue, and the choice of the kernel.
+static PARAMETERS: LazyLock<Vec<&str>> = LazyLock::new(|| {
+    CudaWgmma::PARAMETERS.iter().copied().filter(|&name| name != "SWAP_AB").chain(["WGMMA"]).collect()
+});
+
 /// The parameters that the kernel of `cuda-mma` lacks, each with the value that turns it off.
 const WGMMA_ONLY: [(&str, usize); 6] =
     [("A_CP_ASYNC", 0), ("B_CP_ASYNC", 0), ("CLUSTER", 1), ("CLUSTER_PARTS", 1), ("RESIDENT", 1), ("STREAM_PARTS", 1)];
@@ -24,18 +31,7 @@ pub struct CudaSplit;
 
 impl Backend for CudaSplit {
     fn spec(&self) -> BackendSpec<'_> {
-        let parameters = &[
-            "A_CP_ASYNC",
-            "B_CP_ASYNC",
-            "CLUSTER",
-            "CLUSTER_PARTS",
-            "PARTS",
-            "RESIDENT",
-            "STAGES",
-            "STREAM_PARTS",
-            "WGMMA",
-        ];
-        BackendSpec { has_tiles: true, parameters, ..BackendSpec::gpu(NAME) }
+        BackendSpec { has_tiles: true, parameters: &PARAMETERS, ..BackendSpec::gpu(NAME) }
     }
 
     fn plan(&self, request: PlanRequest) -> Result<LaunchPlan, PointError> {

@@ -11,7 +11,7 @@ pub struct Coefficients {
     pub start_per_block: f64,
     pub start_per_consumer: f64,
     pub start_of_multicast: f64,
-    /// The wait for the first stage, which device memory spends on other loads: once, and for each block.
+    /// The wait for the first stage, which a memory-bound product hides: once, and for each block.
     pub ramp: f64,
     pub ramp_per_block: f64,
 
@@ -42,7 +42,7 @@ pub struct Coefficients {
     pub l2_unaligned_penalty: f64,
     pub l2_cluster_split_penalty: f64,
 
-    /// Device memory. The last pair of times is for the part of C that L2 can hold, and what the rest adds.
+    /// Device memory. The last two times are for all of C, and for the part of it that L2 cannot hold.
     pub memory: f64,
     pub read_per_byte: f64,
     pub read_crossing_penalty: f64,
