@@ -61,6 +61,11 @@ impl Partition {
     pub fn shares(&self) -> usize {
         self.shared_stages.div_ceil(self.part_stages)
     }
+
+    /// What the clusters take one at a time: the tiles, and then the shares.
+    pub fn work_units(&self) -> usize {
+        self.tiles.saturating_add(self.shares())
+    }
 }
 
 /// Whether the kernel promotes: after each stage, it adds the wgmma accumulators to separate f32 sums.
@@ -174,7 +179,7 @@ impl Config {
     pub fn default_stages(&self, shape: &Shape, gpu: &Gpu) -> usize {
         let enough = (128 * 1024 / self.stage_bytes(shape)).clamp(8, 16);
         let partition = self.partition(shape, gpu);
-        let has_one_wave = partition.tiles.saturating_add(partition.shares()) <= partition.clusters;
+        let has_one_wave = partition.work_units() <= partition.clusters;
         let enough = if has_one_wave { enough.min(partition.part_stages.next_power_of_two()) } else { enough };
         enough.max(self.fewest_stages(shape)).min(self.most_stages(shape, gpu))
     }

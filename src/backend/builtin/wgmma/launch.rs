@@ -22,7 +22,7 @@ pub struct Persistent {
 impl Persistent {
     pub fn work(self, shape: &Shape) -> Work {
         let (Self { config, partition }, Partition { clusters, parts, .. }) = (self, self.partition);
-        let (tiles, blocks_per_cluster) = (partition.tiles + partition.shares(), config.blocks_per_cluster(&partition));
+        let (tiles, blocks_per_cluster) = (partition.work_units(), config.blocks_per_cluster(&partition));
         if let Schedule::ClusterSplitK(_) = config.schedule {
             return Work { blocks_per_cluster, ..Work::blocks(tiles) };
         }

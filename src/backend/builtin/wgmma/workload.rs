@@ -128,8 +128,7 @@ impl Stores {
 impl Workload {
     pub(super) fn of(config: &Config, KernelRequest { shape, gpu, rates, .. }: &KernelRequest) -> Self {
         let (partition, per_tile) = (config.partition(shape, gpu), stages_per_tile(shape));
-        let (waves, units) =
-            (partition.tiles.div_ceil(partition.clusters) as f64, partition.tiles.saturating_add(partition.shares()));
+        let (waves, units) = (partition.tiles.div_ceil(partition.clusters) as f64, partition.work_units());
         let (part, whole) = (partition.part_stages as f64, per_tile as f64);
         let (tiles, stages, parts) = match config.schedule {
             Schedule::StreamK(_) => (waves + 1.0, waves * whole + part, (whole / part).ceil()),
