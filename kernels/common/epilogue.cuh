@@ -2,7 +2,7 @@
 // parameter, and the host chooses the type. A new epilogue derives from LinearEpilogue and redefines the member
 // functions that it changes.
 //
-// Macros: REAL is the type of alpha and beta.
+// Macros: REAL is the type of alpha and beta. With ACTIVATION, fused_epilogue.cuh is included.
 #pragma once
 #include "common/elements.cuh"
 
@@ -37,11 +37,14 @@ struct LinearEpilogue {
   // patch's corner is the calling lane's own element.
   template <class Sum, class Out> __device__ void prepare_element(Sum &, const OutputFragment<Out> &) const {}
 
+  // Starts to fetch what `apply` will read for this position, other than C.
+  __device__ void prefetch(Position) const {}
+
   // With beta 0 the old values of C must not be read, since they may be NaN.
   __device__ bool reads_c() const { return beta != 0; }
 
   // The new value of an element of C. The overload with `old` must be used when reads_c() is true.
-  // A kernel may also call the first one for positions beyond the edges of C, and discard the value.
+  // A kernel may also call them for positions beyond the edges of C, and discard the value.
   template <class Sum> __device__ Sum apply(Position, Sum sum) const { return times(alpha, sum); }
   template <class Sum> __device__ Sum apply(Position, Sum sum, Sum old) const { return axpby(alpha, sum, beta, old); }
 };
@@ -59,6 +62,10 @@ struct SkippableEpilogue : LinearEpilogue {
 template <class Epilogue> constexpr bool ONLY_SCALES = false;
 template <> constexpr bool ONLY_SCALES<LinearEpilogue> = true;
 template <> constexpr bool ONLY_SCALES<SkippableEpilogue> = true;
+
+#ifdef ACTIVATION
+#include "common/fused_epilogue.cuh"
+#endif
 
 // Applies an epilogue to N consecutive elements in a row of C, and writes them with one vectorized store.
 template <int N, class Epilogue, class Out, class Sum>

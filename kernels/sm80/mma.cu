@@ -12,13 +12,26 @@
 //   sm80/f16_split/epilogue.cuh describes their layout.
 // - A_K_MAJOR, B_K_MAJOR: whether the operand is contiguous along k.
 // - A_COPY, B_COPY: the bytes of one cp.async. That is 16, or 8 for f64 that is not aligned to 16 bytes.
+// - WEIGHTS: if defined, one operand is 4-bit weights, and the macros of common/weights.cuh describe them.
+//   WEIGHTS_ARE_A says which.
 // - A_CONJUGATED, B_CONJUGATED: whether the operand is to be conjugated.
 #include "sm80/mma/fragments.cuh"
 #include "sm80/mma/store.cuh"
+#ifdef WEIGHTS
+#include "sm80/mma/weight_loader.cuh"
+#endif
 
 using Scheduler = GridScheduler<TileOrder<16, false>, true>;
+#if defined(WEIGHTS) && WEIGHTS_ARE_A
+using LoaderA = WeightLoader<BM>;
+#else
 using LoaderA = Loader<BM, A_K_MAJOR, A_COPY>;
+#endif
+#if defined(WEIGHTS) && !WEIGHTS_ARE_A
+using LoaderB = WeightLoader<BN>;
+#else
 using LoaderB = Loader<BN, B_K_MAJOR, B_COPY>;
+#endif
 
 constexpr int A_BYTES = BM * DEPTH_BYTES, STAGE_BYTES = (BM + BN) * DEPTH_BYTES, STEPS = Fragment::STEPS;
 

@@ -16,6 +16,11 @@
 // - PROMOTES: after each stage, the wgmma accumulators are added to separate f32 sums. Otherwise PIECE is BN.
 // - HALF_BYTES: if not 0, the operands are the high and low halves of `cuda-split`, and this is the size of a half.
 //   sm80/f16_split/epilogue.cuh describes their layout.
+// - MAY_READ_C: whether beta may be other than 0. The code that reads C is long, and costs registers even if unused.
+// - SLICES: the lines of 128 bytes that a stage has along k. It is 1 except with WEIGHTS.
+// - WEIGHTS: if defined, A is 4-bit weights, and the macros of common/weights.cuh describe them.
+// - BLOCK_SCALED: the `Side` that has a scale for every 128 x 128 elements. The kernel then promotes.
+// - GROUPED: the `Side` whose vectors are cut into groups. The other has a matrix for each group.
 // - SWAP_AB: the host passes B as A, and the kernel computes the transpose of C. The rows of C then lie along wgmma's
 //   N, which can be any multiple of 8. It also allows an MN-major B in tf32, which only wgmma's A can be.
 #include "common/dependent_launch.cuh"
@@ -52,18 +57,23 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
     // Three warps prepare the first load side by side, since a small product waits for each of their instructions.
     if (warp == -3 && is_elected()) init_barriers(ring.base);
     if (warp == -2 && is_elected()) {
-      if (!A_CP_ASYNC) prefetch({a, a_edge}, p.a);
+      if (!A_CP_ASYNC && WEIGHT_BYTES == 0) prefetch({a, a_edge}, p.a);
       if (!B_CP_ASYNC) prefetch({b, b_edge}, p.b);
     }
     PersistentScheduler tile(p);
-    if (USES_CP_ASYNC || warp == -4) {
+    const bool loads_scales = BLOCK_SCALED != NEITHER && warp == -1;
+    if (GROUPED == NEITHER && (USES_CP_ASYNC || warp == -4 || loads_scales)) {
       // Every block has a tile. The empty statement keeps the compiler from finding it only after the barrier.
       tile.advance();
       asm volatile("" ::"r"(tile.row), "r"(tile.col), "r"(tile.batch), "r"(tile.stages));
     }
     if (!start(epilogue, true)) return;
     if constexpr (CONSUMERS > 1) asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(PRODUCER_REGISTERS));
+    // The previous launch lists the groups' tiles, and they may be fewer than the blocks.
+    if (GROUPED != NEITHER && !tile.advance()) return;
     if (USES_CP_ASYNC || warp == -4 && is_elected()) produce(tile, {a, a_edge}, {b, b_edge}, ring);
+    if constexpr (BLOCK_SCALED != NEITHER)
+      if (loads_scales) produce_scales(tile, ring);
     if constexpr (SCHEDULE == CLUSTER_SPLIT_K) __syncwarp(), cluster_sync();
   } else {
     if (is_elected()) {
@@ -76,6 +86,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
     for (PersistentScheduler tile(p); tile.advance();) {
       // The first wgmma ignores these zeros. Without them, the ptxas of CUDA 12.0 to 12.8 serializes every wgmma.
       Sum sums[BN / 2] = {};
+      prefetch_epilogue(tile, epilogue, warp);
       multiply(sums, tile.stages, warp, ring);
       bool has_total = true;
       if constexpr (SCHEDULE == CLUSTER_SPLIT_K) has_total = reduce_in_cluster(sums, tile, warp, ring, shared);

@@ -3,7 +3,8 @@
  *     extern "C" int my_gemm(const runner_gemm *gemm);
  *
  * It starts C = alpha op(A) op(B) + beta C on the current device, and need not wait for it. It may
- * use any stream, and may synchronise. A `prepare` function has the same form, and gets null for `a` and `c`.
+ * use any stream, and may synchronise. A `prepare` function has the same form, and gets null for `a`, `c`,
+ * `scale_a` and `offsets`.
  *
  * It returns 0, RUNNER_UNSUPPORTED to have the point skipped, or any other number for an error.
  */
@@ -33,6 +34,16 @@ typedef struct runner_gemm {
   uint64_t workspace_bytes;
   const void *bias;      /* n values of the type of C, or null */
   const char *epilogue;  /* "none", unless the job's `args` have `bias` or `activation`: "relu", "bias+gelu", ... */
+  /* Each of these five is null unless the product has it. It has none that the job's `args` do not name. */
+  const float *scale_a;
+  const void *scale_b;
+  const uint8_t *zero_b;
+  const float *global_scale_b;
+  const int32_t *offsets; /* the row at which each group ends */
+  int64_t groups;         /* 1 without groups. `stride_b` leads from one group's matrix to the next */
+  int64_t group_size;     /* the terms along k that share a scale */
+  const char *scales;     /* "none", "tensor", "row" or "block" */
+  const char *weights;    /* "none", "i4", "u4/32", "mxfp4", ... With weights, the elements of B are bytes */
 } runner_gemm;
 
 #endif

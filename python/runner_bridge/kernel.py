@@ -115,9 +115,10 @@ class Kernel:
 
     @answering
     def prepare(self) -> None:
-        """Puts what the user's `prepare` makes of B in the place of B."""
+        """Puts what the user's `prepare` makes of B in the place of B. It also gets the scales of B that it names."""
+        of_b = {name: tensor for name, tensor in self.tensors.items() if name.endswith("_b")}
         function = self.find(self.point["prepare"] or "")
-        prepared = function(self.tensors["b"], **named_keywords(function, self.point["keywords"]))
+        prepared = function(self.tensors["b"], **named_keywords(function, self.point["keywords"] | of_b))
         if prepared is None:
             raise Refusal(f"`{self.point['prepare']}` returned None. Return what the function is to get as b")
         self.tensors["b"] = prepared

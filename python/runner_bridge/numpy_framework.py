@@ -12,6 +12,7 @@ from .protocol import Framework, Point, Tensor, check_result
 VERSION = f"NumPy {np.__version__}"
 
 DTYPES = {"f64": "f8", "f32": "f4", "f16": "f2", "i8": "i1", "i32": "i4", "cf32": "c8", "cf64": "c16"}
+DTYPES |= {"u8": "u1", "e8m0": "u1"}
 # NumPy lacks these, and the package ml_dtypes adds them.
 EXTRA_DTYPES = {"bf16": "bfloat16", "e4m3": "float8_e4m3fn", "e5m2": "float8_e5m2"}
 

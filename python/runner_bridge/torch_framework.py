@@ -20,6 +20,8 @@ DTYPES = {
     "e4m3": torch.float8_e4m3fn,
     "e5m2": torch.float8_e5m2,
     "i8": torch.int8,
+    "u8": torch.uint8,
+    "e8m0": torch.uint8,
     "i32": torch.int32,
     "cf32": torch.complex64,
     "cf64": torch.complex128,

@@ -15,7 +15,7 @@ ACTIVATIONS: dict[str, Callable[[torch.Tensor], Any]] = {
 }
 
 
-class Product:
+class Base:
     def __init__(self, precision: str, activation: str) -> None:
         self.activation = activation
         matmul = torch.backends.cuda.matmul
@@ -23,6 +23,15 @@ class Product:
         matmul.allow_fp16_reduced_precision_reduction = matmul.allow_bf16_reduced_precision_reduction = False
         self.one = torch.ones((), device="cuda")
 
+    def finish(self, c: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
+        """The epilogue, in kernels of its own."""
+        if bias is not None:
+            c.add_(bias)
+        ACTIVATIONS[self.activation](c)
+        return c
+
+
+class Product(Base):
     def __call__(
         self,
         a: torch.Tensor,
@@ -38,12 +47,10 @@ class Product:
             if self.activation == "relu" or self.activation == "gelu" and c.dtype != torch.float64:
                 torch._addmm_activation(bias, a, b, use_gelu=self.activation == "gelu", out=c)
                 return
-            torch.addmm(bias, a, b, out=c)
+            self.finish(torch.addmm(bias, a, b, out=c), None)
         else:
             self.multiply(a, b, c, alpha, beta)
-            if bias is not None:
-                c.add_(bias)
-        ACTIVATIONS[self.activation](c)
+            self.finish(c, bias)
 
     def multiply(self, a: torch.Tensor, b: torch.Tensor, c: torch.Tensor, alpha: float, beta: float) -> None:
         is_plain = alpha == 1 and beta == 0
@@ -64,9 +71,74 @@ class Product:
             attempt(function, *args, **scalars, out_dtype=c.dtype, out=c)
 
 
-def attempt(function: Callable[..., Any], *args: Any, **keywords: Any) -> None:
+class ScaledProduct(Base):
+    def __call__(
+        self,
+        a: torch.Tensor,
+        b: torch.Tensor,
+        c: torch.Tensor,
+        alpha: float,
+        beta: float,
+        scale_a: torch.Tensor,
+        scale_b: torch.Tensor,
+        bias: torch.Tensor | None = None,
+    ) -> None:
+        if not c.is_contiguous():
+            raise NotImplementedError("PyTorch has 8-bit products only for a row-major C without padding")
+        # PyTorch fuses no bias with block scales, and none in f32.
+        fused, later = (bias, None) if scale_a.shape[1] == 1 and c.element_size() == 2 else (None, bias)
+        attempt(torch._scaled_mm, a, b, scale_a, scale_b, bias=fused, out_dtype=c.dtype, out=c)
+        self.finish(c, later)
+
+
+class GroupedProduct(Base):
+    def __call__(
+        self, a: torch.Tensor, b: torch.Tensor, offsets: torch.Tensor, bias: torch.Tensor | None = None
+    ) -> torch.Tensor:
+        return self.finish(attempt(torch._grouped_mm, a, b, offsets), bias)
+
+
+class ScaledGroupedProduct(Base):
+    def __call__(
+        self,
+        a: torch.Tensor,
+        b: torch.Tensor,
+        scale_a: torch.Tensor,
+        scale_b: torch.Tensor,
+        offsets: torch.Tensor,
+        bias: torch.Tensor | None = None,
+    ) -> torch.Tensor:
+        scales = scale_a[:, 0], scale_b[:, 0]
+        return self.finish(attempt(torch._scaled_grouped_mm, a, b, *scales, offsets, out_dtype=torch.bfloat16), bias)
+
+
+class WeightProduct(Base):
+    def __call__(
+        self,
+        a: torch.Tensor,
+        packed: tuple[torch.Tensor, torch.Tensor],
+        scale_b: torch.Tensor,
+        bias: torch.Tensor | None = None,
+    ) -> torch.Tensor:
+        codes, scales_and_zeros = packed
+        group_size = a.shape[1] // scale_b.shape[1]
+        return self.finish(attempt(torch._weight_int4pack_mm, a, codes, group_size, scales_and_zeros), bias)
+
+
+def pack_weights(
+    b: torch.Tensor, scale_b: torch.Tensor, zero_b: torch.Tensor | None = None
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """PyTorch's weight is (code - 8) * scale + offset, with unsigned codes and the even one in the high nibble."""
+    unsigned = b ^ 0x88 if zero_b is None else b
+    offset = torch.zeros_like(scale_b) if zero_b is None else (8 - zero_b.to(scale_b.dtype)) * scale_b
+    inner_tiles = next(tiles for tiles in (8, 4, 2) if b.shape[1] % (8 * tiles) == 0)
+    codes = attempt(torch._convert_weight_to_int4pack, (unsigned << 4 | unsigned >> 4).contiguous(), inner_tiles)
+    return codes, torch.stack([scale_b.T, offset.T], dim=2).contiguous()
+
+
+def attempt(function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
     """Calls a function that takes only some sizes, layouts and types, which differ from one version to the next."""
     try:
-        function(*args, **keywords)
+        return function(*args, **keywords)
     except (RuntimeError, TypeError, ValueError) as refusal:
         raise NotImplementedError(f"PyTorch refuses this product: {str(refusal).splitlines()[0]}") from refusal

@@ -57,7 +57,7 @@ impl<'a> BackendSpec<'a> {
     pub const CUDA: &'static [Library] = &[Library::Driver, Library::Nvrtc];
 
     fn cpu(name: &'a str) -> Self {
-        let (processor, axes) = (Processor::Cpu, axes::FUSED);
+        let (processor, axes) = (Processor::Cpu, axes::ALL);
         Self { name, processor, needs: &[], axes, has_tiles: false, parameters: &[], takes_numbers: true }
     }
 

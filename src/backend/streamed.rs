@@ -23,8 +23,8 @@ fn with_panel(
     share: Window,
     panel: [usize; 3],
 ) -> Result<LaunchPlan, PointError> {
-    if !request.problem.fusion.is_none() {
-        return Err(PointError::Skip("a product with an epilogue is not cut into panels".into()));
+    if !request.problem.is_blas() {
+        return Err(PointError::Skip("a product with an epilogue, scales or groups is not cut into panels".into()));
     }
     let (problem, one, room) = (request.problem, request.problem.cut(panel), request.room());
     let mut paneling = Paneling { share, panel, resident: 1 };

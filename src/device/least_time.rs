@@ -1,7 +1,7 @@
 //! The least time in which a GPU can compute a product. A shorter one means that work has escaped the timer.
 
 use super::{Architecture, Gpu, MemoryKind};
-use crate::problem::{CacheState, Distribution, Problem, Role};
+use crate::problem::{CacheState, Distribution, Offsets, Problem, Role};
 use crate::text::rounded;
 
 /// How far a card may be above its nominal rates: by its boost clock, by overclocking, or by Strassen's method.
@@ -33,8 +33,10 @@ impl Gpu {
         }
         let [a, b, c] = Role::MATRICES.map(|role| {
             let storage = problem.storage(role);
-            (storage.dtype.bytes(storage.line_len()) * storage.lines() * storage.batch) as f64
+            (storage.dtype.bytes(storage.line_len()) * storage.lines() * problem.batch) as f64
         });
+        // The matrix of an empty group is not read.
+        let b = b * Offsets(&problem.offsets()).cut(0, 0..problem.size.m).count() as f64;
         // Where one operand is 0, a kernel need not read the other.
         let read = if is_dense(problem) { a + b } else { a.min(b) } + if problem.reads_c() { c } else { 0.0 };
         let l2 = self.l2.0 as f64;

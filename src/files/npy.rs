@@ -22,6 +22,7 @@ pub fn write(path: &Path, storage: &Storage, element: impl Fn(Place) -> Value) -
         DType::Cf64 => write_as(path, storage, values),
         DType::Cf32 => write_as(path, storage, values.map(|z| Complex32::new(z.re as f32, z.im as f32))),
         DType::I8 | DType::I32 => write_as(path, storage, values.map(|z| z.re as i32)),
+        DType::U8 => write_as(path, storage, values.map(|z| z.re as u8)),
         _ => write_as(path, storage, values.map(|z| z.re as f32)),
     }
 }

@@ -3,12 +3,12 @@
 
 use std::ops::Range;
 
-use ndarray::{Array2, ArrayView2, ArrayViewMut2, ArrayViewMut3, Axis, LinalgScalar, ShapeBuilder};
+use ndarray::{Array2, ArrayView2, ArrayViewMut2, ArrayViewMut3, Axis, LinalgScalar, ShapeBuilder, s};
 use num_complex::{Complex32, Complex64};
 
 use rayon::prelude::*;
 
-use crate::problem::{Layout, Place, Problem, Role, Storage, Value};
+use crate::problem::{ByRole, Layout, Offsets, Place, Problem, Quantized, Role, Storage, Value};
 
 /// A type to multiply and sum in.
 pub trait Scalar: LinalgScalar + bytemuck::Pod + Send + Sync {
@@ -46,6 +46,8 @@ pub enum Source<'a> {
     Stored(&'a [u8]),
     /// The elements are not stored. They are generated from the seed each time they are read.
     Generated(&'a Problem, Role),
+    /// The elements are multiplied by their scales each time they are read, and are f64.
+    Quantized(Quantized<'a>),
 }
 
 /// One operand of a product, seen as vectors of k terms: the rows of op(A), or the columns of op(B).
@@ -54,35 +56,45 @@ pub struct Factor<'a> {
     /// The operand's layout, transposed if necessary so that each row is one vector.
     pub storage: Storage,
     pub source: Source<'a>,
+    /// For the A of a product with groups, which matrix of B each row is multiplied by.
+    pub offsets: Offsets<'a>,
 }
 
 impl<'a> Factor<'a> {
+    pub fn stored_as(storage: Storage, bytes: &'a [u8]) -> Self {
+        Self { storage, source: Source::Stored(bytes), offsets: Offsets::default() }
+    }
+
     /// The two operands of `problem`. The first has one vector for each line of C, so it is A if C is row-major, and B
     /// if C is column-major.
-    pub fn pair(problem: &Problem, a: &'a [u8], b: &'a [u8]) -> [Self; 2] {
-        Self::from_sources(problem, |role| Source::Stored(if role == Role::A { a } else { b }))
+    pub fn pair(problem: &Problem, tensors: &ByRole<&'a [u8]>) -> [Self; 2] {
+        Self::sides(problem).map(|(role, storage)| {
+            let ends = tensors.get(Role::Offsets).filter(|_| role == Role::A);
+            let offsets = Offsets(ends.map_or(&[], |bytes| &bytemuck::cast_slice(bytes)[..problem.matrices(Role::B)]));
+            match Quantized::new(problem, role, tensors) {
+                Some(it) => Self { storage: it.storage(), source: Source::Quantized(it), offsets },
+                None => Self { offsets, ..Self::stored_as(storage, tensors[role]) },
+            }
+        })
     }
 
-    /// Like [`Self::pair`], but the elements are generated on demand and not stored.
+    /// Like [`Self::pair`], but the elements are generated on demand and not stored. The product has no scales or groups.
     pub fn generated(problem: &'a Problem) -> [Self; 2] {
-        Self::from_sources(problem, |role| Source::Generated(problem, role))
-    }
-
-    fn from_sources(problem: &Problem, source: impl Fn(Role) -> Source<'a>) -> [Self; 2] {
-        Self::sides(problem).map(|(role, storage)| Self { storage, source: source(role) })
+        let generated =
+            |(role, storage)| Self { source: Source::Generated(problem, role), ..Self::stored_as(storage, &[]) };
+        Self::sides(problem).map(generated)
     }
 
     /// The role of each side, and its storage with a row for each vector.
     pub fn sides(problem: &Problem) -> [(Role, Storage); 2] {
-        let (by_rows, [left, right]) = problem.restated(Layout::Row);
-        [(left, by_rows.storage(Role::A)), (right, by_rows.storage(Role::B).transposed())]
+        problem.restated(Layout::Row).1.map(|role| (role, problem.by_vectors(role)))
     }
 
     pub fn vectors(&self) -> usize {
         self.storage.rows
     }
 
-    /// The operand's bytes. The slice is empty for a generated operand.
+    /// The operand's bytes. The slice is empty unless they are stored as they are multiplied.
     pub fn stored(&self) -> &'a [u8] {
         if let Source::Stored(bytes) = self.source { bytes } else { &[] }
     }
@@ -91,15 +103,21 @@ impl<'a> Factor<'a> {
         self.storage.cols
     }
 
-    /// The bytes of `count` consecutive elements from `place` on. Generated elements are written to the buffer `made`.
-    fn bytes<'b>(&'b self, place: Place, count: usize, made: &'b mut Vec<u8>) -> &'b [u8] {
+    /// The bytes of `count` consecutive elements from `place` on. Those that are not stored are written to the buffer `made`.
+    fn bytes<'b>(&'b self, place: Place, count: usize, made: &'b mut Vec<f64>) -> &'b [u8] {
         let (first, dtype) = (self.storage.index(place), self.storage.dtype);
         match self.source {
             Source::Stored(bytes) => &bytes[dtype.bytes(first)..][..dtype.bytes(count)],
             Source::Generated(problem, role) => {
-                made.resize(dtype.bytes(count), 0);
-                problem.generate_from(role, first, made);
-                made
+                made.resize(dtype.bytes(count).div_ceil(size_of::<f64>()), 0.0);
+                let bytes = &mut bytemuck::cast_slice_mut(made)[..dtype.bytes(count)];
+                problem.generate_from(role, first, bytes);
+                bytes
+            }
+            Source::Quantized(quantized) => {
+                made.resize(count, 0.0);
+                quantized.decode(place, made);
+                bytemuck::cast_slice(made)
             }
         }
     }
@@ -163,11 +181,14 @@ pub fn sums<T: Scalar>(
     multiply: impl Fn(ArrayView2<T>, ArrayView2<T>, ArrayViewMut2<T>),
 ) -> Array2<T> {
     let mut sums = Array2::zeros((patch.lines.len(), patch.across.len()));
-    for start in (0..left.terms()).step_by(depth) {
-        let terms = start..left.terms().min(start + depth);
-        let a = left.panel(patch.batch, patch.lines.clone(), terms.clone(), &convert);
-        let b = right.panel(patch.batch, patch.across.clone(), terms, &convert);
-        multiply(a.view(), b.t(), sums.view_mut());
+    for (matrix, lines) in left.offsets.cut(patch.batch, patch.lines.clone()) {
+        let own = lines.start - patch.lines.start..lines.end - patch.lines.start;
+        for start in (0..left.terms()).step_by(depth) {
+            let terms = start..left.terms().min(start + depth);
+            let a = left.panel(patch.batch, lines.clone(), terms.clone(), &convert);
+            let b = right.panel(matrix, patch.across.clone(), terms, &convert);
+            multiply(a.view(), b.t(), sums.slice_mut(s![own.clone(), ..]));
+        }
     }
     sums
 }

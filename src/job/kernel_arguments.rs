@@ -25,10 +25,10 @@ pub fn parse(
     is_variable: bool,
     expression: impl Fn(&str, bool) -> Result<Expression, String>,
 ) -> Result<Argument, String> {
-    match (matrix(text), text.strip_prefix("tma").and_then(|rest| rest.trim_start().strip_prefix('('))) {
+    let tensor = matrix(text).or(Role::EXTRAS.into_iter().find(|role| role.name() == text));
+    match (tensor, text.strip_prefix("tma").and_then(|rest| rest.trim_start().strip_prefix('('))) {
         (Some(role), _) if !is_variable => Ok(Argument::Matrix(role)),
         _ if !is_variable && text == "workspace" => Ok(Argument::Workspace),
-        _ if !is_variable && text == "bias" => Ok(Argument::Matrix(Role::Bias)),
         (_, Some(rest)) => {
             let example =
                 "Write \"tma(a, BM, BK, 128)\", in quotes: the matrix, the box's two sides, and the swizzle's bytes";

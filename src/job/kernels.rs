@@ -7,8 +7,8 @@ use super::error::ParseError;
 use super::node::{Field, Node, find};
 use super::{KnownBackend, backends, kernel_arguments, keys, numbers, words};
 use crate::backend::user::{
-    ACTIVATION, Additions, Argument, Code, Definition, Expression, Geometry, PythonSource, SM_COUNT, TYPE_NAMES,
-    UserKernel, VARIABLES,
+    Additions, Argument, Code, Definition, Expression, Geometry, LATER_VARIABLES, PythonSource, TYPE_NAMES, UserKernel,
+    VARIABLES,
 };
 use crate::cuda::compile::{Source, hash_file, names_in};
 use crate::problem::spellings::{parse_precision, parse_transpose};
@@ -239,7 +239,7 @@ impl Reader<'_> {
     /// [`VARIABLES`] match in any letter case.
     fn resolve(&self, name: &str) -> Result<String, String> {
         let own = || self.parameters.iter().chain(self.lets.iter().map(|(name, _)| name));
-        let names = || own().map(String::as_str).chain(VARIABLES).chain([SM_COUNT, ACTIVATION]);
+        let names = || own().map(String::as_str).chain(VARIABLES).chain(LATER_VARIABLES);
         let variable = || VARIABLES.into_iter().find(|variable| variable.eq_ignore_ascii_case(name));
         let found = names().find(|known| *known == name).or_else(variable);
         found.map(String::from).ok_or_else(|| unknown("name", name, names(), &names().collect::<Vec<_>>()))

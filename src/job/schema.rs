@@ -21,6 +21,7 @@ fn word(syntax: Syntax) -> Value {
     match syntax {
         Syntax::OneOf(spellings) => json!({"enum": spellings}),
         Syntax::Pattern(pattern) => json!({"type": "string", "pattern": pattern}),
+        Syntax::WholeOrPattern(pattern) => json!({"type": ["integer", "string"], "pattern": pattern}),
         Syntax::Boolean => json!({"type": "boolean"}),
     }
 }

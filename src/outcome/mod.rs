@@ -75,6 +75,9 @@ pub enum Diagnosis {
     /// The time is shorter than the device allows.
     FalseTime,
     WrongEpilogue,
+    WrongScale,
+    WrongUnpacking,
+    WrongGroup,
 }
 
 impl fmt::Display for Diagnosis {

@@ -1,7 +1,7 @@
 //! Expands a job's axes into every combination, in plan order. Repeated values are not removed here.
 
 use crate::job::{self, Axes, BackendAxes, Shape};
-use crate::problem::{Precision, Problem, Variant, axes};
+use crate::problem::{Distribution, Precision, Problem, Variant, axes};
 
 /// Yields each problem with the index of its shape and that shape's number of calls.
 pub fn problems(axes: &Axes) -> impl Iterator<Item = (Problem, usize, u64)> {
@@ -9,11 +9,11 @@ pub fn problems(axes: &Axes) -> impl Iterator<Item = (Problem, usize, u64)> {
         .values()
         .into_iter()
         .enumerate()
-        .flat_map(|(index, shape)| forms(axes, shape).into_iter().map(move |it| (it, index, shape.calls)))
+        .flat_map(|(index, shape)| forms(axes, &shape).into_iter().map(move |it| (it, index, shape.calls)))
 }
 
 /// The problems of one shape. A value that the shape gives for an axis overrides the job's values.
-fn forms(job: &Axes, shape: Shape) -> Vec<Problem> {
+fn forms(job: &Axes, shape: &Shape) -> Vec<Problem> {
     let mut forms = vec![Problem::new(shape.size, Precision::F32)];
     for axis in axes::ALL {
         forms = match shape.value(axis) {
@@ -21,8 +21,11 @@ fn forms(job: &Axes, shape: Shape) -> Vec<Problem> {
             None => forms.iter().flat_map(|form| job.stated.along(axis, form)).collect(),
         };
     }
-    for Problem { size, batch, inputs, transpose, .. } in &mut forms {
-        let given = job::given(inputs, *transpose).unwrap_or_default();
+    for Problem { size, batch, inputs, transpose, groups, .. } in &mut forms {
+        let mut given = job::given(inputs, *transpose).unwrap_or_default();
+        // A file for B may hold the matrix of each group.
+        let matrices = [&inputs.a, &inputs.b, &inputs.c].map(Distribution::matrices);
+        given[3] = given[3].filter(|_| groups.as_ref().is_none_or(|groups| matrices != [1, groups.count(), 1]));
         for (extent, given) in [&mut size.m, &mut size.n, &mut size.k, batch].into_iter().zip(given) {
             *extent = given.map_or(*extent, |(value, _)| value);
         }

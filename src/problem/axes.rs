@@ -6,12 +6,14 @@
 
 use super::axis::AxisTexts;
 use super::spellings::{LAYOUTS, OUTPUTS, PRECISIONS, TRUTHS, parse_precision, parse_transpose};
-use super::{Axis, AxisValue, DType, Domain, Fusion, Problem, Size, Syntax};
+use super::{Axis, AxisValue, DType, Domain, Fusion, Groups, Precision, Problem, Scales, Size, Syntax, Weights};
 use crate::text::{choose, number};
 
-/// Every axis, in the order in which a job's values are combined and an id is made. A new axis goes last.
-pub static ALL: &[&Axis] =
-    &[&PRECISION, &OUTPUT, &LAYOUT, &TRANSPOSE, &ALPHA, &BETA, &BATCH, &PAD, &INPUT, &SEED, &IN_PLACE, &EPILOGUE];
+/// Every axis, in the order in which a job's values are combined and an id is made. That order must not change.
+pub static ALL: &[&Axis] = &[
+    &PRECISION, &SCALES, &OUTPUT, &LAYOUT, &TRANSPOSE, &ALPHA, &BETA, &BATCH, &PAD, &INPUT, &SEED, &IN_PLACE,
+    &EPILOGUE, &WEIGHTS, &GROUPS,
+];
 
 /// The axes of a plain BLAS GEMM, which every backend supports. A new axis is not added to this list.
 pub static BLAS: &[&Axis] =
@@ -20,6 +22,11 @@ pub static BLAS: &[&Axis] =
 /// The axes of a backend that also has biases and activations.
 pub static FUSED: &[&Axis] =
     &[&PRECISION, &OUTPUT, &LAYOUT, &TRANSPOSE, &ALPHA, &BETA, &BATCH, &PAD, &INPUT, &SEED, &IN_PLACE, &EPILOGUE];
+
+/// The axes of a backend that also has biases, activations and scales.
+pub static SCALED: &[&Axis] = &[
+    &PRECISION, &SCALES, &OUTPUT, &LAYOUT, &TRANSPOSE, &ALPHA, &BETA, &BATCH, &PAD, &INPUT, &SEED, &IN_PLACE, &EPILOGUE,
+];
 
 /// The precision is the first axis, because setting it resets all other axes to that precision's defaults.
 pub static PRECISION: Axis = Axis {
@@ -45,12 +52,12 @@ pub static OUTPUT: Axis = Axis {
     column: "output",
     keys: &["output", "outputs"],
     plural: "outputs",
-    description: "The type of C, for the 16- and 8-bit floats",
+    description: "The type of C, where it would have 16 bits",
     domain: Domain::Word {
         syntax: || Syntax::one_of(OUTPUTS),
         parse: |text| {
             Ok(AxisValue::new(choose("output", text, OUTPUTS)?, |problem, is_f32| {
-                if is_f32 && problem.precision.is_narrow_float() {
+                if is_f32 && problem.output.bits() == 16 {
                     problem.output = DType::F32;
                 }
             }))
@@ -188,6 +195,61 @@ pub static EPILOGUE: Axis = Axis {
         filter: |text| Ok(choose("epilogue", text, Fusion::SPELLINGS)?.to_string()),
         ..AxisTexts::DEFAULT
     },
+};
+
+/// It comes before `output`, because it gives i8 a C of bf16.
+pub static SCALES: Axis = Axis {
+    column: "scales",
+    keys: &["scales"],
+    plural: "kinds of scales",
+    description: "Which elements of 8-bit operands share an f32 scale",
+    domain: Domain::Word {
+        syntax: || Syntax::one_of(Scales::SPELLINGS),
+        parse: |text| {
+            Ok(AxisValue::new(choose("kind of scales", text, Scales::SPELLINGS)?, |problem, it| {
+                problem.scales = it;
+                if it != Scales::None && problem.precision == Precision::I8 {
+                    problem.output = DType::Bf16;
+                }
+            }))
+        },
+    },
+    cell: |problem| problem.scales.to_string(),
+    texts: AxisTexts {
+        label: |_, cell| format!("{cell} scales"),
+        filter: |text| Ok(choose("kind of scales", text, Scales::SPELLINGS)?.to_string()),
+        ..AxisTexts::DEFAULT
+    },
+};
+
+pub static WEIGHTS: Axis = Axis {
+    column: "weights",
+    keys: &["weights"],
+    plural: "kinds of weights",
+    description: "A B of 4-bit weights: i4, u4, mxfp4 or nvfp4, or with a group size as in i4/32",
+    domain: Domain::Word {
+        syntax: || Syntax::Pattern("^(none|(i|u|u?int)4(/[0-9]+)?|(mx|nv)fp4)$"),
+        parse: |text| Ok(AxisValue::new(Weights::parse(text)?, |problem, it| problem.weights = it)),
+    },
+    cell: |problem| Weights::name(problem.weights),
+    texts: AxisTexts {
+        label: |_, cell| format!("{cell} weights"),
+        filter: |text| Weights::parse(text).map(Weights::name),
+        ..AxisTexts::DEFAULT
+    },
+};
+
+pub static GROUPS: Axis = Axis {
+    column: "groups",
+    keys: &["groups"],
+    plural: "values of groups",
+    description: "The number of matrices B among which the rows are dealt, or the rows of each as in 128+7+0+900",
+    domain: Domain::Word {
+        syntax: || Syntax::WholeOrPattern("^(none|[0-9]+( ?[+] ?[0-9]+)*)$"),
+        parse: |text| Ok(AxisValue::new(Groups::parse(text)?, |problem, it| problem.groups = it)),
+    },
+    cell: |problem| Groups::name(problem.groups.as_ref()),
+    texts: AxisTexts { filter: |text| Groups::parse(text).map(|it| Groups::name(it.as_ref())), ..AxisTexts::DEFAULT },
 };
 
 fn real_filter(text: &str) -> Result<String, String> {

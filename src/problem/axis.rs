@@ -55,6 +55,7 @@ pub enum Domain {
 pub enum Syntax {
     OneOf(Vec<&'static str>),
     Pattern(&'static str),
+    WholeOrPattern(&'static str),
     Boolean,
 }
 
@@ -105,6 +106,12 @@ impl Axis {
     /// Turns the value of an `--only` option into the cell that it must match.
     pub fn filter(&self, text: &str) -> Result<String, String> {
         (self.texts.filter)(text)
+    }
+
+    /// Parses a value of an axis whose values are words.
+    pub fn parse(&self, text: &str) -> Result<AxisValue, String> {
+        let Domain::Word { parse, .. } = self.domain else { return Err(format!("{} takes no words", self.column)) };
+        parse(text)
     }
 
     /// Whether the problem has the value that it would have if its job did not name this axis.

@@ -25,6 +25,10 @@ pub enum DType {
     I32,
     Cf32,
     Cf64,
+    /// Two 4-bit weights, or a zero point.
+    U8,
+    /// A scale of `mxfp4`, which is a power of two.
+    E8m0,
 }
 
 impl DType {
@@ -40,6 +44,8 @@ impl DType {
             Self::I32 => "i32",
             Self::Cf32 => "cf32",
             Self::Cf64 => "cf64",
+            Self::U8 => "u8",
+            Self::E8m0 => "e8m0",
         }
     }
 
@@ -47,7 +53,7 @@ impl DType {
     #[inline(always)]
     pub fn bits(self) -> usize {
         match self {
-            Self::E4m3 | Self::E5m2 | Self::I8 => 8,
+            Self::E4m3 | Self::E5m2 | Self::I8 | Self::U8 | Self::E8m0 => 8,
             Self::F16 | Self::Bf16 => 16,
             Self::F32 | Self::I32 => 32,
             Self::F64 | Self::Cf32 => 64,
@@ -72,7 +78,7 @@ impl DType {
     }
 
     pub fn is_integer(self) -> bool {
-        matches!(self, Self::I8 | Self::I32)
+        matches!(self, Self::I8 | Self::I32 | Self::U8)
     }
 
     /// Significant bits, the implicit one included.
@@ -81,11 +87,12 @@ impl DType {
             Self::F64 | Self::Cf64 => 53,
             Self::F32 | Self::Cf32 => 24,
             Self::F16 => 11,
-            Self::Bf16 => 8,
+            Self::Bf16 | Self::U8 => 8,
             Self::E4m3 => 4,
             Self::E5m2 => 3,
             Self::I8 => 7,
             Self::I32 => 31,
+            Self::E8m0 => 1,
         }
     }
 
@@ -104,11 +111,17 @@ impl DType {
             Self::E5m2 => E5M2.max(),
             Self::I8 => i8::MAX.into(),
             Self::I32 => i32::MAX.into(),
+            Self::U8 => u8::MAX.into(),
+            Self::E8m0 => pow2(127),
         }
     }
 
     pub fn min(self) -> f64 {
-        -self.max() - f64::from(self.is_integer())
+        if matches!(self, Self::U8 | Self::E8m0) {
+            self.smallest_normal()
+        } else {
+            -self.max() - f64::from(self.is_integer())
+        }
     }
 
     /// The smallest positive normal value, or zero for integer types.
@@ -118,7 +131,8 @@ impl DType {
             Self::F32 | Self::Cf32 | Self::Bf16 => pow2(-126),
             Self::F16 | Self::E5m2 => pow2(-14),
             Self::E4m3 => pow2(-6),
-            Self::I8 | Self::I32 => 0.0,
+            Self::E8m0 => pow2(-127),
+            Self::I8 | Self::I32 | Self::U8 => 0.0,
         }
     }
 
@@ -132,8 +146,8 @@ impl DType {
             Self::F32 | Self::Cf32 => 0xffa5_a5a5,
             Self::F16 => 0xfda5_fda5,
             Self::Bf16 => 0xffa5_ffa5,
-            Self::E4m3 | Self::E5m2 => 0xffff_ffff,
-            Self::I8 => 0x5555_5555,
+            Self::E4m3 | Self::E5m2 | Self::E8m0 => 0xffff_ffff,
+            Self::I8 | Self::U8 => 0x5555_5555,
             Self::I32 => 0x80a5_a5a5,
         })
     }
@@ -194,6 +208,8 @@ impl DType {
             Self::I32 => each!(i32, f64::from),
             Self::Cf32 => each!([f32; 2], |z: [f32; 2]| Value::new(z[0].into(), z[1].into())),
             Self::Cf64 => each!(Value, Value::from),
+            Self::U8 => each!(u8, f64::from),
+            Self::E8m0 => each!(u8, |bits| if bits == u8::MAX { f64::NAN } else { pow2(i32::from(bits) - 127) }),
         }
     }
 
@@ -216,6 +232,8 @@ impl DType {
             Self::I32 => each!(i32, |z: Value| z.re.round_ties_even() as i32),
             Self::Cf32 => each!([f32; 2], |z: Value| [z.re as f32, z.im as f32]),
             Self::Cf64 => each!(Value, Value::from),
+            Self::U8 => each!(u8, |z: Value| z.re.round_ties_even() as u8),
+            Self::E8m0 => each!(u8, |z: Value| ((z.re as f32 * (4.0 / 3.0)).to_bits() >> 23) as u8),
         }
     }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::random::Key;
-use super::{DType, Matrix, Op, Place, Precision, Problem, Role, Run, Storage, Value, pow2};
+use super::{DType, Matrix, Op, Place, Precision, Problem, Role, Run, Storage, Value, Weights, pow2};
 use crate::text::{number, rounded};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -33,6 +33,11 @@ pub enum Distribution {
 impl Distribution {
     pub fn is_file(&self) -> bool {
         matches!(self, Self::File(_))
+    }
+
+    /// The number of different matrices in a file, and 1 for any other distribution.
+    pub fn matrices(&self) -> usize {
+        if let Self::File(matrix) = self { matrix.shape[0] } else { 1 }
     }
 
     /// The text that stands for this distribution in a point's id. It must never change.
@@ -163,6 +168,7 @@ impl fmt::Display for Inputs {
 }
 
 impl Problem {
+    /// The distribution of A, B, C or the bias.
     pub fn distribution(&self, role: Role) -> &Distribution {
         static WHOLE_BIAS: Distribution = Distribution::Integers { low: -1000, high: 1000 };
         static REAL_BIAS: Distribution = Distribution::Normal;
@@ -170,8 +176,8 @@ impl Problem {
             Role::A => &self.inputs.a,
             Role::B => &self.inputs.b,
             Role::C => &self.inputs.c,
-            Role::Bias if self.output.is_integer() => &WHOLE_BIAS,
-            Role::Bias => &REAL_BIAS,
+            _ if self.output.is_integer() => &WHOLE_BIAS,
+            _ => &REAL_BIAS,
         }
     }
 
@@ -188,27 +194,45 @@ impl Problem {
 
     /// Like [`Self::generate`], for a part of the operand that begins at element `first`.
     pub fn generate_from(&self, role: Role, first: usize, bytes: &mut [u8]) {
-        let storage = self.storage(role);
-        let (dtype, distribution) = (storage.dtype, self.distribution(role));
-        let root = self.input_key(role);
-        match distribution {
-            Distribution::File(matrix) => match self.op(role) {
-                Op::N => storage.fill(first, bytes, |place| matrix.get(place)),
-                // The file holds the stored matrix, but `fill` asks for elements of op(A) or op(B), so apply the op.
-                _ => {
-                    storage.fill(first, bytes, |p| storage.as_stored(matrix.get(Place { row: p.col, col: p.row, ..p })))
-                }
-            },
-            Distribution::Ones => storage.fill(first, bytes, |_| Value::ONE),
-            Distribution::Identity => storage.fill(first, bytes, |p| f64::from(p.row == p.col).into()),
-            Distribution::Normal => {
+        let (storage, root) = (self.storage(role), self.input_key(role));
+        match (role, self.weights) {
+            (Role::Offsets, _) => {
+                let offsets = self.offsets();
+                storage.fill(first, bytes, |place| f64::from(offsets[place.col]).into())
+            }
+            (Role::ScaleA | Role::ScaleB | Role::ZeroB | Role::GlobalScaleB, _) => {
+                storage.fill(first, bytes, |place| self.generated_scale(role, role.by_vectors(place)).into())
+            }
+            (Role::B, Some(Weights { format, .. })) => {
+                let spread = if self.inputs.b == Distribution::Normal { format.spread() } else { 1.0 };
+                let zeros = self.scale_grid(Role::ZeroB);
+                self.fill_codes(first, bytes, |place| {
+                    let zero = zeros.map_or(0.0, |it| self.generated_scale(Role::ZeroB, it.cell(place.transposed())));
+                    format.encode(spread * self.element(role, &storage, root, place).re, zero)
+                })
+            }
+            _ if *self.distribution(role) == Distribution::Normal => {
                 storage.fill_runs(first, bytes, |run, bytes| draw_normal(&storage, root, run, bytes))
             }
-            _ => storage.fill(first, bytes, |Place { batch, row, col }| {
-                let key = root.at(batch).at(row).at(col);
+            _ => storage.fill(first, bytes, |place| self.element(role, &storage, root, place)),
+        }
+    }
+
+    /// An element of op(A), op(B), C or the bias, before it is rounded.
+    #[inline(always)]
+    fn element(&self, role: Role, storage: &Storage, root: Key, place: Place) -> Value {
+        let dtype = storage.dtype;
+        match self.distribution(role) {
+            Distribution::File(matrix) if self.op(role) == Op::N => matrix.get(place),
+            // The file holds the stored matrix, so the op is applied to it.
+            Distribution::File(matrix) => storage.as_stored(matrix.get(place.transposed())),
+            Distribution::Ones => Value::ONE,
+            Distribution::Identity => f64::from(place.row == place.col).into(),
+            distribution => {
+                let key = root.at(place.batch).at(place.row).at(place.col);
                 let imaginary = if dtype.is_complex() { distribution.draw(key.at(1), dtype) } else { 0.0 };
                 Value::new(distribution.draw(key, dtype), imaginary)
-            }),
+            }
         }
     }
 }

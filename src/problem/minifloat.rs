@@ -1,4 +1,4 @@
-//! Conversion of f16, bf16 and FP8 (e4m3, e5m2) to and from f64. Encoding rounds directly, to avoid double rounding.
+//! Conversion of f16, bf16, FP8 and FP4 to and from f64. Encoding rounds directly, to avoid double rounding.
 
 /// 2 to the power of `exponent`, which must be in f64's normal range.
 pub const fn pow2(exponent: i32) -> f64 {
@@ -17,6 +17,7 @@ pub const F16: Minifloat = Minifloat::new(5, 10, 0x7bff, true);
 pub const BF16: Minifloat = Minifloat::new(8, 7, 0x7f7f, true);
 pub const E4M3: Minifloat = Minifloat::new(4, 3, 0x7e, false);
 pub const E5M2: Minifloat = Minifloat::new(5, 2, 0x7b, true);
+pub const E2M1: Minifloat = Minifloat::new(2, 1, 7, false);
 
 impl Minifloat {
     const fn new(exponent_bits: u32, fraction_bits: u32, largest: u16, has_infinity: bool) -> Self {

@@ -27,7 +27,7 @@ impl Window {
             Role::A => Place { batch, row, col: 0 },
             Role::B => Place { batch, row: 0, col },
             Role::C => Place { batch, row, col },
-            Role::Bias => Place { batch: 0, row: 0, col },
+            _ => unreachable!("only the products of BLAS are cut into panels"),
         }
     }
 }
@@ -83,7 +83,7 @@ impl Paneling {
         match role {
             Role::A => batches.saturating_mul(rows).min(2),
             Role::B => self.resident,
-            Role::C | Role::Bias => self.count().min(2),
+            _ => self.count().min(2),
         }
     }
 

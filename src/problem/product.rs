@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Bytes, DType, Epilogue, Fusion, Inputs, Precision, Role, Storage};
+use super::{Bytes, DType, Epilogue, Fusion, Groups, Inputs, Precision, Role, Scales, Storage, Weights};
 use crate::text::number;
 
 /// op(A) is m x k, op(B) is k x n and C is m x n.
@@ -66,7 +66,7 @@ impl fmt::Display for Transpose {
     }
 }
 
-/// C = alpha op(A) op(B) + beta C, with any bias and activation, for each matrix of a batch.
+/// C = alpha op(A) op(B) + beta C, with any scales, bias and activation, for each matrix of a batch.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Problem {
     pub size: Size,
@@ -85,6 +85,9 @@ pub struct Problem {
     /// Whether C overwrites A.
     pub in_place: bool,
     pub fusion: Fusion,
+    pub scales: Scales,
+    pub weights: Option<Weights>,
+    pub groups: Option<Groups>,
 }
 
 impl Problem {
@@ -104,6 +107,9 @@ impl Problem {
             seed: 1,
             in_place: false,
             fusion: Fusion::default(),
+            scales: Scales::None,
+            weights: None,
+            groups: None,
         }
     }
 
@@ -112,21 +118,42 @@ impl Problem {
         Self::new(self.size, self.precision)
     }
 
-    /// The memory layout of op(A), op(B), C or the bias, which is one row for the whole batch.
+    /// Whether it is a product of BLAS, without an epilogue, scales or groups.
+    pub fn is_blas(&self) -> bool {
+        self.fusion.is_none() && !self.is_quantized() && self.groups.is_none()
+    }
+
+    /// The type of the sums, and of alpha and beta. Scales turn the sums of i8 into f32.
+    pub fn accumulator(&self) -> DType {
+        if self.is_quantized() { DType::F32 } else { self.precision.accumulator() }
+    }
+
+    /// The memory layout of a tensor that the problem has. Those of A and B are oriented as op(A) and op(B), and 4-bit
+    /// weights have a row for every two terms. The bias is one row for the whole batch.
     pub fn storage(&self, role: Role) -> Storage {
         let Size { m, n, k } = self.size;
         let (dtype, rows, cols) = match role {
             Role::A => (self.precision.input(), m, k),
+            Role::B if self.weights.is_some() => {
+                let one =
+                    Storage { rows: n, batch: self.matrices(role), pad: self.pad, ..Storage::row(DType::U8, k / 2) };
+                return one.transposed();
+            }
             Role::B => (self.precision.input(), k, n),
             Role::C => (self.output, m, n),
             Role::Bias => return Storage::row(self.output, n),
+            Role::Offsets => return Storage::row(DType::I32, self.matrices(Role::B)),
+            Role::ScaleA | Role::ScaleB | Role::ZeroB | Role::GlobalScaleB => {
+                let storage = self.scale_grid(role).expect("the problem has this tensor").storage;
+                return if role == Role::ScaleA { storage } else { storage.transposed() };
+            }
         };
         let op = self.op(role);
         Storage {
             dtype,
             rows,
             cols,
-            batch: self.batch,
+            batch: self.matrices(role),
             pad: self.pad,
             by_rows: (self.layout == Layout::Row) == (op == Op::N),
             conjugated: op == Op::C && dtype.is_complex(),
@@ -146,7 +173,7 @@ impl Problem {
 
     /// Alpha and beta as a kernel receives them, rounded to the accumulator's type.
     pub fn epilogue(&self) -> Epilogue {
-        let [alpha, beta] = [self.alpha, self.beta].map(|x| self.precision.accumulator().round(x.into()).re);
+        let [alpha, beta] = [self.alpha, self.beta].map(|x| self.accumulator().round(x.into()).re);
         Epilogue { alpha, beta }
     }
 
@@ -179,7 +206,7 @@ impl Problem {
     fn in_place_error(&self) -> Option<String> {
         let (Size { n, k, .. }, input) = (self.size, self.precision.input());
         let reason = match () {
-            () if !self.fusion.is_none() => "the product has an epilogue".into(),
+            () if !self.is_blas() => "the product has an epilogue, scales or groups".into(),
             () if n != k => format!("C has {n} columns and A {k}"),
             () if self.transpose.a != Op::N => "A is transposed".into(),
             () if self.output != input => format!("C is {} and A {input}", self.output),
@@ -189,12 +216,35 @@ impl Problem {
         Some(format!("C cannot take the place of A: {reason}"))
     }
 
+    /// Explains why the scales, the weights and the groups do not suit the product, or returns None if they do.
+    fn form_error(&self) -> Option<String> {
+        let (Self { precision, layout, batch, .. }, Size { m, k, .. }) = (self, self.size);
+        let (has_weights, has_groups) = (self.weights.is_some(), self.groups.is_some());
+        let stated_rows = self.groups.as_ref().and_then(Groups::rows).unwrap_or(m);
+        Some(match () {
+            () if self.scales != Scales::None && precision.input().bits() != 8 => {
+                format!("`scales` are for e4m3, e5m2 and i8, and not for {precision}")
+            }
+            () if has_weights && precision.input().bits() != 16 => {
+                format!("4-bit `weights` go with an A of f16 or bf16, and not of {precision}")
+            }
+            () if has_weights && k % 2 == 1 => format!("two weights share a byte, so k must be even, and it is {k}"),
+            () if has_groups && *batch > 1 => format!("a product with `groups` has no batch, and batch is {batch}"),
+            () if has_groups && *layout == Layout::Col => "`groups` need the row-major layout".into(),
+            () if has_groups && m > i32::MAX as usize => {
+                format!("the offsets of `groups` hold up to {} rows", i32::MAX)
+            }
+            () if stated_rows != m => format!("the groups have {stated_rows} rows in all, and m is {m}"),
+            () => return None,
+        })
+    }
+
     /// Explains why no backend could run this problem, or returns None if the problem is valid.
     pub fn skip_reason(&self) -> Option<String> {
-        if let Some(in_place_error) = self.in_place.then(|| self.in_place_error()).flatten() {
-            return Some(in_place_error);
+        if let Some(error) = self.form_error().or_else(|| self.in_place.then(|| self.in_place_error()).flatten()) {
+            return Some(error);
         }
-        let (accumulator, Self { precision, fusion, .. }) = (self.precision.accumulator(), self);
+        let (accumulator, Self { precision, fusion, .. }) = (self.accumulator(), self);
         if precision.is_complex() && !fusion.is_none() || accumulator.is_integer() && fusion.activation.is_smooth() {
             return Some(format!("the epilogue {fusion} is not defined for {precision}"));
         }
@@ -205,6 +255,11 @@ impl Problem {
                 return Some(format!("{precision} takes {name} as {accumulator}, which cannot hold {x}"));
             }
         }
-        self.tensors_read(self.epilogue()).find_map(|it| self.distribution(it.role).skip_reason(it.storage.dtype))
+        self.tensors_read(self.epilogue()).filter(|it| Role::MATRICES.contains(&it.role)).find_map(|it| {
+            match self.weights.filter(|_| it.role == Role::B) {
+                Some(weights) => weights.format.skip_reason(&self.inputs.b),
+                None => self.distribution(it.role).skip_reason(it.storage.dtype),
+            }
+        })
     }
 }

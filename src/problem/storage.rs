@@ -31,6 +31,12 @@ pub struct Place {
     pub col: usize,
 }
 
+impl Place {
+    pub fn transposed(self) -> Self {
+        Self { row: self.col, col: self.row, ..self }
+    }
+}
+
 /// Consecutive elements of one line. Either all of them belong to the matrix, or all of them are padding.
 #[derive(Clone, Copy, Debug)]
 pub struct Run {

@@ -5,7 +5,7 @@ use std::ops::{Index, IndexMut};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Epilogue, Op, Problem, Storage};
+use super::{Epilogue, Op, Place, Problem, Storage};
 
 /// Which operand of the product a tensor is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -14,11 +14,39 @@ pub enum Role {
     B,
     C,
     Bias,
+    ScaleA,
+    ScaleB,
+    /// The zero points of `u4`.
+    ZeroB,
+    /// The scale that `nvfp4` has for a whole matrix.
+    GlobalScaleB,
+    /// The row at which each group ends.
+    Offsets,
 }
 
 impl Role {
     /// The tensors that every product has.
     pub const MATRICES: [Self; 3] = [Self::A, Self::B, Self::C];
+
+    /// The tensors that only some products have.
+    pub const EXTRAS: [Self; 6] =
+        [Self::Bias, Self::ScaleA, Self::ScaleB, Self::ZeroB, Self::GlobalScaleB, Self::Offsets];
+
+    /// The matrix that the tensor goes with. What goes with B is known before a call, as a model's weights are.
+    pub fn operand(self) -> Self {
+        match self {
+            Self::A | Self::ScaleA | Self::Offsets => Self::A,
+            Self::B | Self::Bias | Self::ScaleB | Self::ZeroB | Self::GlobalScaleB => Self::B,
+            Self::C => Self::C,
+        }
+    }
+
+    /// Restates a place in the tensor, so that its row stands for a row of op(A) or a column of op(B). Doing it twice
+    /// gives the place back.
+    #[inline(always)]
+    pub fn by_vectors(self, place: Place) -> Place {
+        if self.operand() == Self::B { place.transposed() } else { place }
+    }
 
     /// The name that the tensor has in `args`, in Python and among saved files.
     pub fn name(self) -> String {
@@ -39,13 +67,29 @@ impl Role {
             Self::C => 2,
             // 3 to 6 are those of the sampled reference and of the probes.
             Self::Bias => 7,
+            Self::ScaleA => 8,
+            Self::ScaleB => 9,
+            Self::ZeroB => 10,
+            Self::GlobalScaleB => 11,
+            Self::Offsets => 12,
+            // 13 is that of the index probe.
         }
     }
 }
 
 impl fmt::Display for Role {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if *self == Self::Bias { f.write_str("bias") } else { write!(f, "{self:?}") }
+        f.write_str(match self {
+            Self::A => "A",
+            Self::B => "B",
+            Self::C => "C",
+            Self::Bias => "bias",
+            Self::ScaleA => "scale_a",
+            Self::ScaleB => "scale_b",
+            Self::ZeroB => "zero_b",
+            Self::GlobalScaleB => "global_scale_b",
+            Self::Offsets => "offsets",
+        })
     }
 }
 
@@ -60,7 +104,27 @@ impl Problem {
     /// Every tensor that a kernel receives. All code that allocates, fills, guards or checks memory follows this list.
     pub fn tensors(&self) -> impl DoubleEndedIterator<Item = Tensor> + use<> {
         let tensor = |role| Tensor { role, storage: self.storage(role) };
-        Role::MATRICES.map(tensor).into_iter().chain(self.fusion.has_bias.then(|| tensor(Role::Bias)))
+        let extras = Role::EXTRAS.map(|role| self.has(role).then(|| tensor(role)));
+        Role::MATRICES.map(tensor).into_iter().chain(extras.into_iter().flatten())
+    }
+
+    pub fn has(&self, role: Role) -> bool {
+        match role {
+            Role::A | Role::B | Role::C => true,
+            Role::Bias => self.fusion.has_bias,
+            Role::Offsets => self.groups.is_some(),
+            Role::ScaleA | Role::ScaleB | Role::ZeroB | Role::GlobalScaleB => self.scale_grid(role).is_some(),
+        }
+    }
+
+    /// A tensor's memory, with a row for each row of op(A) or column of op(B).
+    pub fn by_vectors(&self, role: Role) -> Storage {
+        if role.operand() == Role::B { self.storage(role).transposed() } else { self.storage(role) }
+    }
+
+    /// A tensor as users see it, in Python and in saved files. The tensors of 4-bit weights have n rows.
+    pub fn shown(&self, role: Role) -> Storage {
+        if self.weights.is_some() && role != Role::Bias { self.by_vectors(role) } else { self.storage(role) }
     }
 
     /// The tensors that a kernel must not change.
@@ -82,7 +146,7 @@ impl Problem {
         match role {
             Role::A => self.transpose.a,
             Role::B => self.transpose.b,
-            Role::C | Role::Bias => Op::N,
+            _ => Op::N,
         }
     }
 }

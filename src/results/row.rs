@@ -109,6 +109,12 @@ columns! {
 
     #[serde(default)]
     epilogue: String,
+    #[serde(default)]
+    scales: String,
+    #[serde(default)]
+    weights: String,
+    #[serde(default)]
+    groups: String,
 }
 
 impl Row {

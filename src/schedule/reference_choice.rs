@@ -29,17 +29,18 @@ pub fn is_small(problem: &Problem) -> bool {
 
 impl Sweep {
     /// Whether the GPU makes the row's inputs and compares its results. Its kernels index k in 32 bits, and know
-    /// no bias or activation.
+    /// only the products of BLAS.
     pub(super) fn checks_on_device(&self, RowKey { point, pool, .. }: RowKey) -> bool {
         let (problem, mode) = (self.problem(point), self.settings(point).reference);
-        let suits_kernels = problem.size.k < 1 << 32 && problem.fusion.is_none();
+        let suits_kernels = problem.size.k < 1 << 32 && problem.is_blas();
         pool != PoolId::Cpu && mode == ReferenceMode::Auto && !is_small(problem) && suits_kernels
     }
 
     /// The scope of a reference on the CPU. A product that may run in panels keeps no inputs, unless they are from files.
     pub(super) fn cpu_reference(&self, point: usize) -> ReferenceScope {
         let Settings { coverage, streamed, placement, .. } = *self.settings(point);
-        let holds_inputs = !streamed && placement != Placement::Split || self.problem(point).inputs.has_files();
+        let (problem, may_be_cut) = (self.problem(point), streamed || placement == Placement::Split);
+        let holds_inputs = !may_be_cut || !problem.is_blas() || problem.inputs.has_files();
         ReferenceScope { coverage, holds_inputs, computed_on: ComputedOn::Cpu }
     }
 

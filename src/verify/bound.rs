@@ -115,7 +115,7 @@ impl Bound {
             _ => 0.0,
         };
         let alpha = problem.epilogue().alpha.abs();
-        let output_roundoff = if problem.output == precision.accumulator() { 0.0 } else { problem.output.roundoff() };
+        let output_roundoff = if problem.output == problem.accumulator() { 0.0 } else { problem.output.roundoff() };
         let per_sum = (BASE_UNITS + growth) * unit + narrowing;
         // f16 arithmetic keeps its subnormals.
         let flushed = accumulator.smallest_normal() * if accumulator == DType::F16 { unit } else { 1.0 };

@@ -17,6 +17,8 @@ use crate::problem::{Place, Role, Size, Step, Storage, Value};
 #[derive(Clone, Copy)]
 pub enum Formula<'a> {
     Job(&'a JobInputs<'a>),
+    /// A probe that only products with scales or groups have. Those are checked on the host.
+    OnHost,
     /// See `exactness_probe.rs`.
     Exactness {
         size: Size,

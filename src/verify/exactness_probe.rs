@@ -8,7 +8,7 @@ use super::Formula;
 use super::fused_bound::FusedBound;
 use super::test_case::{Expected, TestCase, TestCaseKind};
 use crate::problem::random::Key;
-use crate::problem::{Epilogue, Place, Problem, Role, Run, Value};
+use crate::problem::{Epilogue, Offsets, Place, Problem, Role, Run, Value};
 
 use rayon::prelude::*;
 
@@ -77,7 +77,7 @@ impl Side {
     fn new(problem: &Problem, role: Role, pairing: &Pairing) -> Self {
         let key = Key::new(problem.seed).at(4).at(role.seed_branch());
         let per_matrix = if role == Role::A { problem.size.m } else { problem.size.n };
-        let (count, period) = (per_matrix * problem.batch, PATTERNS[usize::from(role == Role::B)]);
+        let (count, period) = (per_matrix * problem.matrices(role), PATTERNS[usize::from(role == Role::B)]);
         let sign = |stream, i| key.at(stream).at(i).sign() as i8;
         let vectors = (0..count).into_par_iter().map(|i| ((i % period) as u16, sign(0, i), sign(1, i))).collect();
         let (words, parts) = (pairing.k.div_ceil(64), 1 + usize::from(problem.precision.is_complex()));
@@ -120,6 +120,7 @@ pub struct ExactnessProbe<'a> {
     pairing: Pairing,
     rows: Side,
     cols: Side,
+    offsets: Vec<i32>,
     /// The product of each row pattern with each column pattern.
     sums: Vec<Value>,
     /// -1 if A, the old C and the bias are all negated.
@@ -140,11 +141,25 @@ impl<'a> ExactnessProbe<'a> {
             if rows.parts == 2 { Value::new(dot(0, 0) - dot(1, 1), dot(0, 1) + dot(1, 0)) } else { dot(0, 0).into() }
         };
         let sums = (0..rows.patterns() * cols.patterns()).into_par_iter().map(sum).collect();
-        Self { problem, epilogue: problem.epilogue().for_probes(), pairing, rows, cols, sums, sign: 1.0 }
+        Self {
+            problem,
+            epilogue: problem.epilogue().for_probes(),
+            pairing,
+            rows,
+            cols,
+            offsets: problem.offsets(),
+            sums,
+            sign: 1.0,
+        }
     }
 
     pub fn mirrored(problem: &'a Problem) -> Self {
         Self { sign: -1.0, ..Self::new(problem) }
+    }
+
+    #[inline(always)]
+    fn matrix_of_b(&self, place: Place) -> usize {
+        Offsets(&self.offsets).matrix_of_b(place)
     }
 
     /// A whole number that is not 0, or 0 without a bias.
@@ -177,14 +192,14 @@ impl TestCase for ExactnessProbe<'_> {
     }
 
     fn fill(&self, role: Role, first: usize, bytes: &mut [u8]) {
-        let (storage, rows, cols) = (self.problem.storage(role), &self.rows, &self.cols);
+        let (problem, rows, cols) = (self.problem, &self.rows, &self.cols);
         match role {
-            Role::A => storage.fill(first, bytes, |p| rows.element(p.batch, p.row, p.col) * self.sign),
-            Role::B => storage.fill(first, bytes, |p| cols.element(p.batch, p.col, p.row)),
-            Role::C => storage.fill(first, bytes, |p| {
-                (rows.vector(p.batch, p.row).2 * cols.vector(p.batch, p.col).2 * self.sign).into()
+            Role::A => problem.fill_unscaled(role, first, bytes, |p| rows.element(p.batch, p.row, p.col) * self.sign),
+            Role::B => problem.fill_unscaled(role, first, bytes, |p| cols.element(p.batch, p.col, p.row)),
+            Role::C => problem.fill_unscaled(role, first, bytes, |p| {
+                (rows.vector(p.batch, p.row).2 * cols.vector(self.matrix_of_b(p), p.col).2 * self.sign).into()
             }),
-            Role::Bias => storage.fill(first, bytes, |p| (self.bias(p.col) * self.sign).into()),
+            _ => problem.fill_unscaled(role, first, bytes, |p| (self.bias(p.col) * self.sign).into()),
         }
     }
 
@@ -193,7 +208,7 @@ impl TestCase for ExactnessProbe<'_> {
         for (i, expected) in into.iter_mut().enumerate() {
             let Place { batch, row, col } = run.place(i);
             let ((p, row_sign, row_old), (q, col_sign, col_old)) =
-                (self.rows.vector(batch, row), self.cols.vector(batch, col));
+                (self.rows.vector(batch, row), self.cols.vector(self.matrix_of_b(run.place(i)), col));
             let value =
                 self.epilogue.apply(self.sums[p * stride + q] * (row_sign * col_sign), (row_old * col_old).into());
             *expected = fused.activate(Expected { value: (value + self.bias(col)) * self.sign, bound: 0.0 });

@@ -36,8 +36,8 @@ impl FusedBound {
         Self {
             activation: problem.fusion.activation,
             per_bias: (BASE_UNITS + problem.size.k as f64) * accumulator.roundoff(),
-            per_result: if output == precision.accumulator() { 0.0 } else { output.roundoff() },
-            per_argument: 2.0 * BASE_UNITS * precision.accumulator().roundoff(),
+            per_result: if output == problem.accumulator() { 0.0 } else { output.roundoff() },
+            per_argument: 2.0 * BASE_UNITS * problem.accumulator().roundoff(),
             approximation: match precision {
                 Precision::F64 => 0.0,
                 Precision::F32 => APPROXIMATION_IN_F32,
@@ -48,7 +48,7 @@ impl FusedBound {
     }
 
     pub fn of_probes(problem: &Problem) -> Self {
-        Self::new(problem, problem.precision.accumulator())
+        Self::new(problem, problem.accumulator())
     }
 
     /// The bound of `product` covers its rounding to C's type, so a kernel may round both before and after the bias.

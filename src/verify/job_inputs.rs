@@ -48,7 +48,7 @@ impl<'a> JobInputs<'a> {
             certificate: Certificate::new(problem, shape.clone(), take(bytes)),
             downloaded: OnceLock::new(),
         });
-        let (c, bound) = (problem.storage(Role::C), Bound::new(problem, problem.precision.accumulator()));
+        let (c, bound) = (problem.storage(Role::C), Bound::new(problem, problem.accumulator()));
         let lets_device_compare = scope.lets_device_compare(problem);
         let mut biases = Vec::new();
         if problem.fusion.has_bias {
@@ -56,7 +56,7 @@ impl<'a> JobInputs<'a> {
             problem.generate(Role::Bias, &mut bytes);
             c.dtype.decode(&bytes, |_, bias| biases.push(bias.re));
         }
-        let (epilogue, fused_bound) = (problem.epilogue(), FusedBound::new(problem, problem.precision.accumulator()));
+        let (epilogue, fused_bound) = (problem.epilogue(), FusedBound::new(problem, problem.accumulator()));
         Self {
             problem,
             epilogue,

@@ -10,6 +10,7 @@ mod diagnose;
 mod exactness_probe;
 mod fused_bound;
 mod host_matrices;
+mod index_probe;
 mod job_inputs;
 mod kernel_under_test;
 mod one_sign_probe;

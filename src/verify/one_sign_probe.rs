@@ -10,7 +10,7 @@ use super::fused_bound::FusedBound;
 use super::test_case::{Expected, TestCase, TestCaseKind, modulus};
 use super::{Formula, VerifyOptions};
 use crate::problem::random::Key;
-use crate::problem::{DType, Epilogue, Place, Problem, Role, Run, Value, pow2};
+use crate::problem::{DType, Epilogue, Offsets, Place, Problem, Role, Run, Value, pow2};
 
 /// How many different rows A has, and how many different columns B has. Both are primes.
 const PATTERNS: [usize; 2] = [31, 37];
@@ -23,6 +23,15 @@ const HIGHEST_LEVEL: usize = 211;
 
 /// The roundings of a 16-bit C that any `tolerance` allows, as when partial sums are added in C itself.
 const TOLERATED_ROUNDINGS: f64 = 8.0;
+
+/// The two values of 4-bit weights, which every format has.
+const WEIGHT_LEVELS: [f64; 2] = [3.0, 2.0];
+
+/// The relative error that a job's `tolerance` allows in the probes whose only rounding is that of a 16-bit C.
+pub(super) fn tolerated_error(problem: &Problem, options: &VerifyOptions) -> f64 {
+    let tolerance = options.tolerance.filter(|_| problem.output.bits() == 16);
+    tolerance.map_or(0.0, |it| it.rel.max(TOLERATED_ROUNDINGS * problem.output.roundoff()))
+}
 
 /// The largest sum of whole numbers that stays exact, with room for methods that add operands before they multiply.
 fn capacity(problem: &Problem, accumulator: DType) -> usize {
@@ -56,7 +65,9 @@ pub struct OneSignProbe<'a> {
     accumulator: DType,
     epilogue: Epilogue,
     key: Key,
-    levels: [f64; 2],
+    /// Those of A and those of B.
+    levels: [[f64; 2]; 2],
+    offsets: Vec<i32>,
     /// One group of terms in so many is not 0.
     period: usize,
     /// The product of each row pattern with each column pattern.
@@ -67,23 +78,34 @@ impl<'a> OneSignProbe<'a> {
     pub fn new(problem: &'a Problem, options: &VerifyOptions) -> Self {
         let (input, k, accumulator) = (problem.precision.input(), problem.size.k, options.accumulator(problem));
         let capacity = capacity(problem, accumulator);
-        let largest_product = if input.is_integer() { 1 << 14 } else { 4 };
+        let largest_product = if input.is_integer() {
+            1 << 14
+        } else if problem.weights.is_some() {
+            6
+        } else {
+            4
+        };
         let period = k.div_ceil(GROUP).div_ceil(capacity / largest_product / GROUP);
         let terms = k / (GROUP * period) * GROUP + (k % (GROUP * period)).min(GROUP);
         // An activation would hide negative sums.
         let epilogue = problem.epilogue().for_probes();
         let epilogue = if problem.fusion.has_activation() { Epilogue { alpha: 1.0, ..epilogue } } else { epilogue };
+        let levels = match problem.weights {
+            None => [levels(input, capacity / terms); 2],
+            // A takes the digits that the weights leave, and is smaller by as much as they are larger.
+            Some(_) => [levels(input, (capacity / terms / 3).pow(2)).map(|level| level / 32.0), WEIGHT_LEVELS],
+        };
         let mut probe = Self {
             problem,
             accumulator,
             epilogue,
             key: Key::new(problem.seed).at(6),
-            levels: levels(input, capacity / terms),
+            levels,
+            offsets: problem.offsets(),
             period,
             sums: Vec::new(),
         };
-        let tolerance = options.tolerance.filter(|_| problem.output.bits() == 16);
-        let relative = tolerance.map_or(0.0, |it| it.rel.max(TOLERATED_ROUNDINGS * problem.output.roundoff()));
+        let relative = tolerated_error(problem, options);
         let expect = |value: Value| {
             let to_nearest = modulus(problem.output.round(value) - value);
             Expected { value, bound: to_nearest.max(relative * modulus(value)) }
@@ -105,14 +127,15 @@ impl<'a> OneSignProbe<'a> {
                 let bit = |slot| u64::from(self.is_second(role, i / parts, i % parts, slot)) << (slot % 64);
                 (0..terms).step_by(64).map(|first| (first..terms.min(first + 64)).map(bit).sum()).collect()
             };
-            (0..patterns.min(vectors * self.problem.batch) * parts).into_par_iter().map(vector).collect()
+            (0..patterns.min(vectors * self.problem.matrices(role)) * parts).into_par_iter().map(vector).collect()
         };
         let (rows, cols) = (bits_of(Role::A, size.m, PATTERNS[0]), bits_of(Role::B, size.n, PATTERNS[1]));
-        let (first, step) = (self.levels[0], self.levels[1] - self.levels[0]);
+        let [(first_a, step_a), (first_b, step_b)] = self.levels.map(|[first, second]| (first, second - first));
         let dot = |a: &[u64], b: &[u64]| {
             let count = |of: fn(u64, u64) -> u32| a.iter().zip(b).map(|(&a, &b)| f64::from(of(a, b))).sum::<f64>();
-            let (each, both) = (count(|a, b| a.count_ones() + b.count_ones()), count(|a, b| (a & b).count_ones()));
-            first * first * terms as f64 + first * step * each + step * step * both
+            let each =
+                step_a * first_b * count(|a, _| a.count_ones()) + first_a * step_b * count(|_, b| b.count_ones());
+            first_a * first_b * terms as f64 + each + step_a * step_b * count(|a, b| (a & b).count_ones())
         };
         let mut sums = vec![Value::ZERO; PATTERNS[0] * PATTERNS[1]];
         sums.par_chunks_mut(PATTERNS[1]).zip(rows.par_chunks(parts)).for_each(|(sums, a)| {
@@ -140,7 +163,8 @@ impl<'a> OneSignProbe<'a> {
             return Value::ZERO;
         }
         let (pattern, slot) = (self.pattern(role, place), term / GROUP / self.period * GROUP + term % GROUP);
-        let part = |part| self.levels[usize::from(self.is_second(role, pattern, part, slot))];
+        let part =
+            |part| self.levels[usize::from(role == Role::B)][usize::from(self.is_second(role, pattern, part, slot))];
         Value::new(part(0), if self.problem.precision.is_complex() { part(1) } else { 0.0 })
     }
 }
@@ -155,19 +179,20 @@ impl TestCase for OneSignProbe<'_> {
     }
 
     fn formula(&self) -> Formula<'_> {
-        let Self { key, levels, period, .. } = *self;
+        let Self { key, levels: [levels, _], period, .. } = *self;
         Formula::OneSign { size: self.problem.size, key, levels, period, sums: &self.sums }
     }
 
     fn fill(&self, role: Role, first: usize, bytes: &mut [u8]) {
-        self.problem.storage(role).fill(first, bytes, |place| self.element(role, place));
+        self.problem.fill_unscaled(role, first, bytes, |place| self.element(role, place));
     }
 
     fn expect(&self, run: &Run, into: &mut [Expected]) {
         let fused = FusedBound::of_probes(self.problem);
         for (i, expected) in into.iter_mut().enumerate() {
             let place = run.place(i);
-            *expected = self.sums[self.pattern(Role::A, place) * PATTERNS[1] + self.pattern(Role::B, place)];
+            let in_b = Place { batch: Offsets(&self.offsets).matrix_of_b(place), ..place };
+            *expected = self.sums[self.pattern(Role::A, place) * PATTERNS[1] + self.pattern(Role::B, in_b)];
             expected.value = self.epilogue.apply(expected.value, Value::ZERO);
             *expected = fused.activate(*expected);
         }

@@ -1,14 +1,15 @@
 //! The precision probes: full mantissas in one operand, and a single ±1 in each vector of the other.
 //!
 //! Each element of C is then a copy of one input, so bits that the kernel drops show at any k. The range probes are
-//! the same with values from both ends of the type's range. The bias has a probe too, in which A and B are 0.
+//! the same with values from both ends of the type's range. The bias has a probe too, in which A and B are 0. So has
+//! each tensor of scales, whose operand is then all ones.
 
 use super::Formula;
 use super::bound::{BASE_UNITS, TF32_CUT};
 use super::fused_bound::{FusedBound, SATURATED};
 use super::test_case::{Expected, TestCase, TestCaseKind, modulus};
 use crate::problem::random::Key;
-use crate::problem::{DType, Epilogue, Place, Precision, Problem, Role, Run, Value, pow2};
+use crate::problem::{DType, Epilogue, Offsets, Place, Precision, Problem, Role, Run, Value, pow2};
 
 use rayon::prelude::*;
 
@@ -17,6 +18,10 @@ const VALUES: usize = 1021;
 
 /// A value that is far from any with fewer digits: its fraction is made of the pairs 01 and 10.
 fn full_mantissa(dtype: DType, key: Key) -> f64 {
+    // These scales have no fraction, so their exponent varies instead.
+    if dtype == DType::E8m0 {
+        return pow2(key.below(20) as i32 - 10);
+    }
     let fraction_bits = dtype.digits() - 1;
     let firsts = key.at(0).bits() & 0x5555_5555_5555_5555;
     let pairs = firsts << 1 | (firsts ^ 0x5555_5555_5555_5555);
@@ -42,9 +47,11 @@ impl Magnitude {
     }
 
     /// Brings a value with a full mantissa to this magnitude.
-    fn scale(self, dtype: DType, value: f64, key: Key) -> f64 {
+    fn scale(self, problem: &Problem, dtype: DType, value: f64, key: Key) -> f64 {
         // Types with the accumulator's range keep some room for methods that add or split operands.
-        let [above, below] = if dtype.max() > 1e38 { [pow2(-3), pow2(8)] } else { [1.0; 2] };
+        // With weights, that includes a sum of products with the codes, from which the zero point's share is taken later.
+        let room = if problem.weights.is_some() { 24 } else { 3 };
+        let [above, below] = if dtype.max() > 1e38 { [pow2(-room), pow2(8)] } else { [1.0; 2] };
         match self {
             Self::Large if dtype.is_integer() => [dtype.min(), dtype.max()][key.below(2)],
             _ if dtype.is_integer() => value,
@@ -58,7 +65,7 @@ impl Magnitude {
 
 pub struct PrecisionProbe<'a> {
     problem: &'a Problem,
-    /// The operand with the full mantissas.
+    /// The tensor with the full mantissas.
     full: Role,
     key: Key,
     epilogue: Epilogue,
@@ -70,6 +77,9 @@ pub struct PrecisionProbe<'a> {
     ones: Vec<(usize, f64)>,
     /// Vectors per matrix, of the full operand and the other.
     extents: [usize; 2],
+    /// The vectors and the terms that share a value.
+    span: [usize; 2],
+    offsets: Vec<i32>,
 }
 
 impl<'a> PrecisionProbe<'a> {
@@ -83,21 +93,22 @@ impl<'a> PrecisionProbe<'a> {
 
     fn with_magnitudes(problem: &'a Problem, full: Role, magnitudes: &[Magnitude]) -> Self {
         let key = Key::new(problem.seed).at(5).at(full.seed_branch());
-        let (dtype, size) = (problem.storage(full).dtype, problem.size);
+        let (dtype, size, grid) = (problem.storage(full).dtype, problem.size, problem.scale_grid(full));
+        let dtype = if grid.is_some() && problem.output.digits() < dtype.digits() { problem.output } else { dtype };
         let cut = if problem.precision == Precision::Tf32 && full != Role::Bias { TF32_CUT } else { 0.0 };
         // The output holds every input exactly, so it adds nothing.
-        let relative = BASE_UNITS * problem.precision.accumulator().roundoff() + cut;
-        let underflow = 2.0 * problem.precision.accumulator().smallest_normal();
+        let relative = BASE_UNITS * problem.accumulator().roundoff() + cut;
+        let underflow = 2.0 * problem.accumulator().smallest_normal();
         // Where a smooth activation passes its argument on, its own error cannot hide lost digits.
         let is_lifted = problem.fusion.activation.is_smooth() && magnitudes == [Magnitude::One];
-        let lift = if is_lifted { SATURATED.log2().ceil().exp2() } else { 1.0 };
+        let lift = if is_lifted && !dtype.is_integer() { SATURATED.log2().ceil().exp2() } else { 1.0 };
         let values = (0..magnitudes.len() * VALUES).map(|i| {
             let (magnitude, key) = (magnitudes[i / VALUES], key.at(0).at(i));
-            let part = |part| lift * magnitude.scale(dtype, full_mantissa(dtype, key.at(part)), key.at(2));
+            let part = |part| lift * magnitude.scale(problem, dtype, full_mantissa(dtype, key.at(part)), key.at(2));
             let value = Value::new(part(0), if dtype.is_complex() { part(1) } else { 0.0 });
             // The bias may have few elements, so an activation must hide none of them.
-            let value =
-                if full == Role::Bias && problem.fusion.has_activation() { value.re.abs().into() } else { value };
+            let is_positive = grid.is_some() || full == Role::Bias && problem.fusion.has_activation();
+            let value = if is_positive { value.re.abs().into() } else { value };
             let bound = match magnitude {
                 // It may be flushed to zero.
                 Magnitude::Subnormal if !dtype.is_integer() => modulus(value),
@@ -106,11 +117,14 @@ impl<'a> PrecisionProbe<'a> {
             };
             Expected { value, bound }
         });
-        let extents = if full == Role::A { [size.m, size.n] } else { [size.n, size.m] };
-        let starts = (0..extents[0] * problem.batch).into_par_iter().map(|i| key.at(1).at(i).below(VALUES) as u16);
+        let sides = if full.operand() == Role::A { [Role::A, Role::B] } else { [Role::B, Role::A] };
+        let [extents, counts] = [false, true].map(|is_all| {
+            sides.map(|side| problem.by_vectors(side).rows * if is_all { problem.matrices(side) } else { 1 })
+        });
+        let starts = (0..counts[0]).into_par_iter().map(|i| key.at(1).at(i).below(VALUES) as u16);
         // The last and first terms are always among those picked: tails often take another path.
         let term = |i| [size.k - 1, 0].get(i).copied().unwrap_or_else(|| key.at(2).at(i).below(size.k));
-        let ones = (0..extents[1] * problem.batch).into_par_iter().map(|i| (term(i), key.at(3).at(i).sign()));
+        let ones = (0..counts[1]).into_par_iter().map(|i| (term(i), key.at(3).at(i).sign()));
         let epilogue = problem.epilogue().for_probes();
         Self {
             problem,
@@ -121,6 +135,8 @@ impl<'a> PrecisionProbe<'a> {
             starts: starts.collect(),
             ones: ones.collect(),
             extents,
+            span: grid.map_or([1; 2], |grid| grid.span),
+            offsets: problem.offsets(),
         }
     }
 
@@ -157,20 +173,21 @@ impl TestCase for PrecisionProbe<'_> {
     }
 
     fn fill(&self, role: Role, first: usize, bytes: &mut [u8]) {
-        let storage = self.problem.storage(role);
-        let vector_and_term = |p: Place| if role == Role::A { (p.row, p.col) } else { (p.col, p.row) };
-        if role != self.full && (matches!(role, Role::C | Role::Bias) || self.full == Role::Bias) {
-            storage.fill(first, bytes, |_| Value::ZERO);
-        } else if role == self.full {
-            storage.fill(first, bytes, |place| {
-                let (vector, term) = vector_and_term(place);
-                self.value(place.batch, vector, term).value
+        let Self { problem, full, .. } = *self;
+        if role == full {
+            problem.storage(role).fill(first, bytes, |place| {
+                let Place { batch, row, col } = role.by_vectors(place);
+                self.value(batch, row, col).value
             });
+        } else if matches!(role, Role::C | Role::Bias) || full == Role::Bias {
+            problem.fill_unscaled(role, first, bytes, |_| Value::ZERO);
+        } else if role == full.operand() {
+            problem.fill_unscaled(role, first, bytes, |_| Value::ONE);
         } else {
-            storage.fill(first, bytes, |place| {
-                let (vector, term) = vector_and_term(place);
-                let (picked, sign) = self.one(place.batch, vector);
-                if term == picked { sign.into() } else { Value::ZERO }
+            problem.fill_unscaled(role, first, bytes, |place| {
+                let Place { batch, row, col } = role.by_vectors(place);
+                let (picked, sign) = self.one(batch, row);
+                if col == picked { sign.into() } else { Value::ZERO }
             });
         }
     }
@@ -178,13 +195,14 @@ impl TestCase for PrecisionProbe<'_> {
     fn expect(&self, run: &Run, into: &mut [Expected]) {
         let fused = FusedBound::of_probes(self.problem);
         for (i, expected) in into.iter_mut().enumerate() {
-            let Place { batch, row, col } = run.place(i);
-            let (vector, other) = if self.full == Role::A { (row, col) } else { (col, row) };
+            let place @ Place { batch, row, col } = run.place(i);
+            let (of_a, of_b) = ((batch, row), (Offsets(&self.offsets).matrix_of_b(place), col));
+            let ((matrix, vector), other) = if self.full.operand() == Role::A { (of_a, of_b) } else { (of_b, of_a) };
             if self.full == Role::Bias {
                 *expected = self.value(0, col, 0);
             } else {
-                let (term, sign) = self.one(batch, other);
-                *expected = self.value(batch, vector, term);
+                let (term, sign) = self.one(other.0, other.1);
+                *expected = self.value(matrix, vector / self.span[0], term / self.span[1]);
                 expected.value = self.epilogue.apply(expected.value * sign, Value::ZERO);
             }
             *expected = fused.activate(*expected);

@@ -78,7 +78,7 @@ impl BlockLayout {
 pub(super) fn factors<'a>(problem: &'a Problem, tensors: &ByRole<&'a [u8]>) -> [Factor<'a>; 2] {
     match tensors[Role::A].is_empty() {
         true => Factor::generated(problem),
-        false => Factor::pair(problem, tensors[Role::A], tensors[Role::B]),
+        false => Factor::pair(problem, tensors),
     }
 }
 
@@ -108,7 +108,7 @@ pub fn prepare(problem: &Problem, scope: impl Into<ReferenceScope>, block: &mut 
     shape.compute(factors, numbers);
     JobInputs::new(problem, scope, block).range_on_host().check(
         problem.output,
-        problem.precision.accumulator(),
+        problem.accumulator(),
         shape.is_sampled(),
     )
 }

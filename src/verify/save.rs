@@ -17,8 +17,21 @@ const LARGEST: usize = 1 << 26;
 const PALETTE: [[u8; 3]; 4] = [[232, 232, 232], [213, 62, 36], [0, 0, 0], [33, 113, 181]];
 
 /// The files that a failure's folder may hold.
-pub const FAILURE_FILES: [&str; 8] =
-    ["a.npy", "b.npy", "c.npy", "bias.npy", "expected.npy", "actual.npy", "errors.png", "failure.txt"];
+pub const FAILURE_FILES: [&str; 13] = [
+    "a.npy",
+    "b.npy",
+    "c.npy",
+    "bias.npy",
+    "scale_a.npy",
+    "scale_b.npy",
+    "zero_b.npy",
+    "global_scale_b.npy",
+    "offsets.npy",
+    "expected.npy",
+    "actual.npy",
+    "errors.png",
+    "failure.txt",
+];
 
 /// Saves a failure whole or not at all. Files of an earlier run are removed, since they would pass for this run's.
 pub fn failure(
@@ -48,7 +61,11 @@ fn write_failure(
     })?;
     let Epilogue { alpha, beta } = case.epilogue();
     let addends = [(beta != 0.0, format!(" + {beta} * c")), (problem.fusion.has_bias, " + bias".into())];
-    let sum = addends.into_iter().filter(|it| it.0).fold(format!("{alpha} * a @ b"), |sum, it| sum + &it.1);
+    let operand = |name: &str, scales| if problem.has(scales) { format!("dequantized({name})") } else { name.into() };
+    let (a, b) = (operand("a", Role::ScaleA), operand("b", Role::ScaleB));
+    let product =
+        if problem.groups.is_some() { format!("grouped_mm({a}, {b}, offsets)") } else { format!("{a} @ {b}") };
+    let sum = addends.into_iter().filter(|it| it.0).fold(format!("{alpha} * {product}"), |sum, it| sum + &it.1);
     let formula = if problem.fusion.has_activation() { format!("{}({sum})", problem.fusion.activation) } else { sum };
     fs::write(folder.join("failure.txt"), format!("expected = {formula}\n{}\n", evidence.facts))?;
 
@@ -56,7 +73,8 @@ fn write_failure(
     for Tensor { role, storage } in problem.tensors_read(case.epilogue()).filter(|it| is_small(&it.storage)) {
         let mut bytes = vec![0; storage.bytes().length()];
         case.fill(role, 0, &mut bytes);
-        npy::write(&folder.join(role.name() + ".npy"), &storage, |place| storage.get(&bytes, place))?;
+        let shown = problem.shown(role);
+        npy::write(&folder.join(role.name() + ".npy"), &shown, |place| shown.get(&bytes, place))?;
     }
     let c = problem.storage(Role::C);
     if !is_small(&c) {

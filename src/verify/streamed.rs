@@ -184,8 +184,9 @@ impl<'a> StreamedVerifier<'a> {
         }
         let (options, call) = (&self.verifier.options, self.timed_calls.replace(self.timed_calls.get() + 1));
         let variation = Variation::draw(self.panel, options.tolerance, Key::new(options.entropy).at(call));
-        let shuffle =
-            |pipeline: &mut dyn Pipeline, it: Tensor| pipeline.matrices().shuffle(it.role, variation.of(it.role));
+        let shuffle = |pipeline: &mut dyn Pipeline, it: Tensor| {
+            pipeline.matrices().shuffle(it.role, variation.of(self.panel, it.role))
+        };
         self.panel.tensors_read(case.epilogue()).try_for_each(|tensor| shuffle(pipeline, tensor))?;
         pipeline.start(case.epilogue())?;
         self.panel.tensors().try_for_each(|tensor| shuffle(pipeline, tensor))

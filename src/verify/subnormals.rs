@@ -4,7 +4,7 @@ use super::check_cache::CheckCache;
 use super::kernel_under_test::KernelUnderTest;
 use super::test_case::{TestCase, modulus};
 use crate::outcome::{Norms, PointError};
-use crate::problem::{Problem, Role, Storage};
+use crate::problem::{Problem, Role, Storage, WeightFormat};
 
 /// If flushing costs more than this relative error, the job's inputs depend on their subnormals, and the kernel fails.
 pub const LARGEST_EXCUSED_ERROR: f64 = 0.01;
@@ -19,9 +19,9 @@ pub fn was_flushed(norms: &Norms) -> bool {
 pub fn is_flushing(
     kernel: &mut dyn KernelUnderTest,
     check_cache: &mut CheckCache,
-    range_probes: [&dyn TestCase; 2],
+    range_probes: &[&dyn TestCase],
 ) -> Result<bool, PointError> {
-    for probe in range_probes {
+    for &probe in range_probes {
         let result = check_cache.check(kernel, probe)?.undamaged()?;
         if result.wrong.is_none() && was_flushed(&result.norms) {
             return Ok(true);
@@ -43,7 +43,11 @@ pub fn flush_allowance(problem: &Problem, case: &dyn TestCase) -> f64 {
 /// The largest sum of subnormal magnitudes in any row of op(A) or column of op(B), and the operand's largest magnitude.
 fn scan(problem: &Problem, case: &dyn TestCase, role: Role) -> [f64; 2] {
     const PIECE: usize = 64 * Storage::BLOCK;
-    let storage = if role == Role::A { problem.storage(role) } else { problem.storage(role).transposed() };
+    // The job's scales are under 1/2, and leave no weight subnormal.
+    if role == Role::B && problem.weights.is_some() {
+        return [0.0, WeightFormat::MIDDLE];
+    }
+    let storage = problem.by_vectors(role);
     let (dtype, elements) = (storage.dtype, storage.stride() * storage.batch);
     let (mut flushed, mut largest, mut bytes) = (vec![0.0; storage.rows * storage.batch], 0f64, Vec::new());
     let subnormal = |part: f64| if part.abs() < dtype.smallest_normal() { part.abs() } else { 0.0 };

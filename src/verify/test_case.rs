@@ -12,12 +12,14 @@ pub enum TestCaseKind {
     Exactness,
     /// The same with the opposite argument of the activation, which may hide an error below zero.
     MirroredExactness,
-    /// Full mantissas in this operand.
+    /// Full mantissas in this tensor.
     Precision(Role),
     /// Values from both ends of the type's range in this operand.
     Range(Role),
     /// Inputs of one sign, whose sums are exact in this accumulator.
     OneSign(DType),
+    /// Scales, codes and groups that differ from their neighbours, for a kernel with this accumulator.
+    Index(DType),
 }
 
 /// What an element of C must be.

@@ -29,9 +29,9 @@ impl Burst<'_> {
         self.variations.len() - 1
     }
 
-    /// Gives B and the bias the variation of call number `call`. It comes before A's, so that a user's `prepare` cannot multiply.
+    /// Gives B and what goes with it the variation of call number `call`. It comes before A's, so that a user's `prepare` cannot multiply.
     pub fn vary_b(&self, matrices: &mut dyn Matrices, call: usize) -> Result<(), PointError> {
-        shuffle_b(matrices, self.job, self.variations[call] ^ self.variations[call + 1])
+        shuffle(matrices, self.job, Role::B, self.variations[call] ^ self.variations[call + 1])
     }
 
     /// Sets the other matrices up for call number `call`, has `time` make the call, and keeps its result. Nothing here waits for
@@ -43,25 +43,23 @@ impl Burst<'_> {
         time: impl FnOnce(&mut M) -> Result<T, PointError>,
     ) -> Result<T, PointError> {
         let (problem, variation) = (self.job.problem, self.variations[call + 1]);
-        shuffle_a(matrices, self.job, self.variations[call] ^ variation)?;
+        shuffle(matrices, self.job, Role::A, self.variations[call] ^ variation)?;
         matrices.put(Role::C, Contents::initial_c(self.job))?;
         if problem.in_place || problem.reads_c() {
-            matrices.shuffle(Role::C, variation.of(if problem.in_place { Role::A } else { Role::C }))?;
+            matrices.shuffle(Role::C, variation.of(problem, if problem.in_place { Role::A } else { Role::C }))?;
         }
         let timed = time(matrices)?;
         // The last call's result stays in C, which is slot 0.
-        matrices.keep_result(self.calls() - 1 - call, variation.of(Role::C)).map(|()| timed)
+        matrices.keep_result(self.calls() - 1 - call, variation.of(problem, Role::C)).map(|()| timed)
     }
 }
 
-fn shuffle_b(matrices: &mut dyn Matrices, job: &JobInputs, change: Variation) -> Result<(), PointError> {
-    let mut roles = job.problem.input_tensors().map(|tensor| tensor.role).filter(|&role| role != Role::A);
-    roles.try_for_each(|role| matrices.shuffle(role, change.of(role)))
-}
-
-/// In place, A is copied to C before each call, and is shuffled there.
-fn shuffle_a(matrices: &mut dyn Matrices, job: &JobInputs, change: Variation) -> Result<(), PointError> {
-    if job.problem.in_place { Ok(()) } else { matrices.shuffle(Role::A, change.of(Role::A)) }
+/// Shuffles the tensors that go with A or with B. In place, A is copied to C before each call, and is shuffled there.
+fn shuffle(matrices: &mut dyn Matrices, job: &JobInputs, operand: Role, change: Variation) -> Result<(), PointError> {
+    let problem = job.problem;
+    let is_shuffled = |role: &Role| role.operand() == operand && !(problem.in_place && *role == Role::A);
+    let mut roles = problem.input_tensors().map(|tensor| tensor.role).filter(is_shuffled);
+    roles.try_for_each(|role| matrices.shuffle(role, change.of(problem, role)))
 }
 
 /// The state of one point's timing. Until [`TimedCalls::finish`], the matrices belong to it.
@@ -158,8 +156,8 @@ impl<'v, 'p> TimedCalls<'v, 'p> {
     fn restore_inputs(&mut self, matrices: &mut dyn Matrices) -> Result<(), PointError> {
         let Verifier { job, check_cache, .. } = &*self.verifier;
         let Some(variation) = self.variation.take() else { return Ok(()) };
-        shuffle_a(matrices, job, variation)?;
-        shuffle_b(matrices, job, variation)?;
+        shuffle(matrices, job, Role::A, variation)?;
+        shuffle(matrices, job, Role::B, variation)?;
         check_cache.damage_to_inputs(matrices, job)?.map_or(Ok(()), Err)
     }
 

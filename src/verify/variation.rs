@@ -6,7 +6,7 @@
 use std::ops::BitXor;
 
 use crate::problem::random::Key;
-use crate::problem::{Distribution, Problem, Role, Shuffle, Tolerance};
+use crate::problem::{Distribution, Problem, Role, ScaleGrid, Shuffle, Tolerance};
 
 /// The default is the job's inputs as they are.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -38,6 +38,8 @@ impl Freedom {
         // The most negative integer has no negative.
         let has_negatives = !dtype.is_integer() || low > dtype.min();
         let is_random = !matches!(distribution, Distribution::Identity | Distribution::File(_)) && low < high;
+        // Not every code has a negative.
+        let has_negatives = has_negatives && (role == Role::A || problem.weights.is_none());
         Self { may_move: is_random || !has_negatives, may_negate: has_negatives && (!is_random || low == -high) }
     }
 
@@ -58,16 +60,30 @@ impl Variation {
         };
         // A sign does not pass through a bias or an activation, so only moves leave a result that can be changed back.
         let [a, b] = if problem.fusion.is_none() { [a, b] } else { [Freedom { may_move: true, may_negate: false }; 2] };
-        Self { rows: a.draw(key.at(0)), cols: b.draw(key.at(1)), terms: terms.draw(key.at(2)) }
+        let [mut rows, mut cols, mut terms] = [a.draw(key.at(0)), b.draw(key.at(1)), terms.draw(key.at(2))];
+        // What shares a scale or a byte stays together, and a row stays in its group.
+        if let Some(ScaleGrid { storage, span }) = problem.scale_grid(Role::ScaleB) {
+            cols.moves &= if storage.rows > 1 && span[0] > 1 { span[0] as u64 - 1 } else { !0 };
+            terms.moves &= if storage.cols > 1 { span[1] as u64 - 1 } else { !0 };
+            terms.moves &= !u64::from(problem.weights.is_some());
+        }
+        rows.moves &= if problem.groups.is_some() { 0 } else { !0 };
+        Self { rows, cols, terms }
     }
 
     /// The shuffles of a tensor's rows and columns.
-    pub fn of(self, role: Role) -> [Shuffle; 2] {
+    pub fn of(self, problem: &Problem, role: Role) -> [Shuffle; 2] {
+        let (still, has_own) = (Shuffle::default(), problem.scale_grid(role).is_some_and(|grid| grid.span[0] == 1));
+        let following = |vectors: Shuffle| if has_own { Shuffle { flips: 0, ..vectors } } else { still };
         match role {
             Role::A => [self.rows, self.terms],
+            Role::B if problem.weights.is_some() => [Shuffle { moves: self.terms.moves >> 1, flips: 0 }, self.cols],
             Role::B => [self.terms, self.cols],
             Role::C => [self.rows, self.cols],
-            Role::Bias => [Shuffle::default(), self.cols],
+            Role::Bias => [still, self.cols],
+            Role::ScaleA => [following(self.rows), still],
+            Role::ScaleB | Role::ZeroB | Role::GlobalScaleB => [still, following(self.cols)],
+            Role::Offsets => [still; 2],
         }
     }
 }

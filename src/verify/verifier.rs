@@ -9,12 +9,11 @@ use super::diagnose::{self, Diagnoser, Evidence};
 use super::fused_bound::FusedBound;
 use super::job_inputs::JobInputs;
 use super::kernel_under_test::{KernelUnderTest, Matrices, Scratch};
-use super::one_sign_probe::OneSignProbe;
 use super::probes::{Probes, TestCases};
 use super::test_case::{TestCase, TestCaseKind};
 use super::{save, subnormals};
 use crate::outcome::{Caveat, Norms, PointError};
-use crate::problem::{Bytes, DType, Problem, Tolerance};
+use crate::problem::{Bytes, DType, Problem, Role, Tolerance};
 
 /// What the checks are told of a point besides its problem.
 #[derive(Clone, Debug, Default)]
@@ -35,7 +34,7 @@ pub struct VerifyOptions {
 
 impl VerifyOptions {
     pub(super) fn accumulator(&self, problem: &Problem) -> DType {
-        if self.sums_in_f16 { DType::F16 } else { problem.precision.accumulator() }
+        if self.sums_in_f16 { DType::F16 } else { problem.accumulator() }
     }
 }
 
@@ -67,8 +66,9 @@ impl<'a> Verifier<'a> {
 
     /// The host memory of the probes, at most: a few words for each row and column, and two bits for each term of a pattern.
     pub fn memory(problem: &Problem) -> Bytes {
-        let vectors = Bytes::from(problem.size.m + problem.size.n) * problem.batch;
-        vectors * 42 + vectors.min(Bytes(512)) * problem.size.k.div_ceil(4)
+        let vectors =
+            Bytes::from(problem.size.m) * problem.batch + Bytes::from(problem.size.n) * problem.matrices(Role::B);
+        vectors * if problem.is_quantized() { 74 } else { 42 } + vectors.min(Bytes(512)) * problem.size.k.div_ceil(4)
     }
 
     pub fn has_gpu_reference(&self) -> bool {
@@ -104,7 +104,7 @@ impl<'a> Verifier<'a> {
             self.set_options(matrices, VerifyOptions::default())?;
             self.check_cache.load(matrices, &self.job)?;
             self.job.compute_on_gpu(matrices, progress)?;
-            let in_range = self.job.check_range(matrices, self.job.problem.precision.accumulator());
+            let in_range = self.job.check_range(matrices, self.job.problem.accumulator());
             self.overflow = in_range.clone().err().filter(|error| matches!(error, PointError::Skip(_)));
             in_range?;
             self.gpu_reference_time = Some(start.elapsed());
@@ -116,7 +116,7 @@ impl<'a> Verifier<'a> {
     pub fn set_options(&mut self, matrices: &mut dyn Matrices, options: VerifyOptions) -> Result<(), PointError> {
         let (problem, accumulator) = (self.job.problem, options.accumulator(self.job.problem));
         if (options.tolerance, options.sums_in_f16) != (self.options.tolerance, self.options.sums_in_f16) {
-            self.probes.one_sign = OneSignProbe::new(problem, &options);
+            self.probes.set_options(problem, &options);
             self.check_cache.forget_passes();
         }
         self.set_bound(options.tolerance.map_or(Bound::new(problem, accumulator), Bound::from));
@@ -144,7 +144,7 @@ impl<'a> Verifier<'a> {
         let mut result = self.check_cache.check(kernel, &self.job)?;
         if let Some(allowance) = self.excusable_flush(&result) {
             let range_probes = self.probes.with(&self.job).range;
-            let is_flushing = subnormals::is_flushing(kernel, &mut self.check_cache, range_probes)?;
+            let is_flushing = subnormals::is_flushing(kernel, &mut self.check_cache, &range_probes)?;
             if is_flushing {
                 self.set_bound(Bound { underflow: self.job.bound.underflow + allowance, ..self.job.bound });
             }
@@ -233,7 +233,9 @@ fn conclude(
     options: &VerifyOptions,
 ) -> Result<(), PointError> {
     match gather(kernel, check_cache.problem, case, result, options)? {
-        Some(evidence) => Err(Diagnoser { kernel, check_cache, cases: *cases, options }.explain(case, &evidence)),
+        Some(evidence) => {
+            Err(Diagnoser { kernel, check_cache, cases: cases.clone(), options }.explain(case, &evidence))
+        }
         None => Ok(()),
     }
 }

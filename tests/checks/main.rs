@@ -8,6 +8,7 @@ mod limits;
 mod low_precision;
 mod memory_errors;
 mod norms;
+mod quantized;
 mod range;
 mod right_answers;
 mod split_guard;

@@ -69,10 +69,6 @@ pub fn problems(sizes: impl Strategy<Value = Size>) -> impl Strategy<Value = Pro
     let arrangements = (select(&[Layout::Row, Layout::Col]), ops(), ops(), 1..4usize, 0..4usize);
     (sizes, numbers, arrangements, any::<u64>()).prop_map(
         |(size, (precision, output, alpha, beta, inputs), (layout, a, b, batch, pad), seed)| Problem {
-            in_place: false,
-            fusion: Default::default(),
-            size,
-            precision,
             output,
             layout,
             transpose: Transpose { a, b },
@@ -82,6 +78,7 @@ pub fn problems(sizes: impl Strategy<Value = Size>) -> impl Strategy<Value = Pro
             pad,
             inputs,
             seed,
+            ..Problem::new(size, precision)
         },
     )
 }

@@ -75,7 +75,7 @@ impl<'a> TripleLoop<'a> {
             problem,
             order: Order::Forward,
             is_fused: false,
-            is_single: matches!(problem.precision.accumulator(), DType::F32 | DType::Cf32),
+            is_single: matches!(problem.accumulator(), DType::F32 | DType::Cf32),
             load: &|_, value| value,
             drops: &|_, _| false,
         }

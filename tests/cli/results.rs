@@ -15,7 +15,7 @@ const HEADER: &str = "job,backend,precision,m,n,k,tile,status,time_ms,gflops,spe
     baseline,tolerance,memory_limit,time_min_ms,noise_pct,samples,cache,timer,transfer_ms,reference_ms,peak_pct,\
     kernel,registers,shared_bytes,device_bytes,panels,source_hash,\
     device,device_uuid,sm_clock_mhz,power_w,throttled,driver,library,host,started_at,runner_version,job_hash,point_id,plan_index,plan_points,plan_hash,\
-    reference,job_file,guards,search_id,search_rank,caveats,prepare_ms,epilogue";
+    reference,job_file,guards,search_id,search_rank,caveats,prepare_ms,epilogue,scales,weights,groups";
 
 const NORMS: [&str; 6] =
     ["l2_error", "rel_l2_error", "max_abs_error", "sum_abs_error", "mean_abs_error", "error_ratio"];

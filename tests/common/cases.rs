@@ -23,6 +23,8 @@ pub fn sandbox() -> Sandbox {
         "python/extension.yaml",
         "python/triton.yaml",
         "python/triton_kernels.py",
+        "quantized.cu",
+        "quantized.yaml",
         "shortcut_launchers.cu",
         "shortcuts.cu",
         "shortcuts.yaml",

@@ -8,7 +8,7 @@ use gemm_runner::cuda::compile::{Build, SourceKind, Target, builtin};
 use gemm_runner::cuda::discover::{DiscoveryRequest, discover};
 use gemm_runner::cuda::driver::support_build;
 use gemm_runner::device::{Device, Libraries};
-use gemm_runner::problem::{DType, Op, Precision, Problem, Size, Transpose, Variant};
+use gemm_runner::problem::{DType, Op, Precision, Problem, Size, Transpose, Variant, axes};
 use gemm_runner::worker::check_builds;
 
 use rayon::prelude::*;
@@ -23,12 +23,36 @@ fn problems(precision: Precision) -> Vec<Problem> {
     problems
 }
 
+/// Each form of the products of models, in a tile for many rows and in one for a few.
+fn model_problems() -> Vec<Problem> {
+    let forms: [&[(&str, &str)]; 12] = [
+        &[("precision", "f32"), ("epilogue", "bias+gelu")],
+        &[("precision", "f64"), ("epilogue", "gelu_erf")],
+        &[("precision", "i8"), ("epilogue", "bias+relu")],
+        &[("precision", "f16"), ("epilogue", "bias+silu"), ("groups", "8")],
+        &[("precision", "e4m3"), ("scales", "row")],
+        &[("precision", "e4m3"), ("scales", "block"), ("groups", "8")],
+        &[("precision", "i8"), ("scales", "tensor")],
+        &[("precision", "i8"), ("scales", "block")],
+        &[("precision", "bf16"), ("weights", "i4")],
+        &[("precision", "f16"), ("weights", "u4/32"), ("layout", "col")],
+        &[("precision", "bf16"), ("weights", "mxfp4"), ("groups", "8")],
+        &[("precision", "f16"), ("weights", "nvfp4")],
+    ];
+    let set = |problem: Problem, (column, text): &(&str, &str)| {
+        axes::ALL.iter().find(|axis| axis.column == *column).unwrap().parse(text).unwrap().applied_to(&problem)
+    };
+    let in_each_form =
+        |m| forms.map(|form| form.iter().fold(Problem::new(Size::new(m, 4096, 4096), Precision::F32), set));
+    [16, 4096].into_iter().flat_map(in_each_form).collect()
+}
+
 /// The builds that the built-in backends plan for an architecture, in a fixed order.
 fn builds(device: &Device) -> Vec<Arc<Build>> {
     let (registry, mut builds) = (Registry::new(), Vec::from(check_builds()));
     builds.push(Arc::new(support_build()));
     for backend in registry.all().filter(|backend| backend.spec().processor == Processor::Gpu) {
-        for problem in Precision::ALL.into_iter().flat_map(problems) {
+        for problem in Precision::ALL.into_iter().flat_map(problems).chain(model_problems()) {
             let request =
                 PlanRequest { problem: &problem, variant: &Variant::of(backend.spec().name), device, limit: None };
             builds.extend(plan_point(backend, request).into_iter().flat_map(|plan| plan.builds));
@@ -45,8 +69,9 @@ fn file(build: &Build) -> &str {
 /// What decides which instructions a build has, as opposed to how many.
 fn instructions(build: &Build) -> String {
     let names: &[&str] = match file(build) {
-        "sm80/mma.cu" => &["INPUT", "HALF_BYTES"],
-        "sm90/wgmma.cu" => &["INSTRUCTION", "HALF_BYTES", "SWAP_AB", "BM"],
+        "sm80/mma.cu" => &["INPUT", "HALF_BYTES", "WEIGHTS"],
+        "sm90/wgmma.cu" => &["INSTRUCTION", "HALF_BYTES", "SWAP_AB", "BM", "WEIGHTS", "BLOCK_SCALED"],
+        "simt/naive.cu" => &["ACTIVATION"],
         _ => &[],
     };
     format!(
@@ -73,12 +98,14 @@ fn assert_compile_cleanly(capability: u32, libraries: &Libraries, kind: fn(&Buil
         "sm80/mma.cu",
         "common/split_k_reduce.cu",
         "sm80/f16_split.cu",
+        "common/pack_weights.cu",
         "sm90/wgmma.cu",
+        "sm90/group_tiles.cu",
     ];
     let count = match capability {
         ..80 => 10,
-        90 => 12,
-        _ => 11,
+        90 => 14,
+        _ => 12,
     };
     assert_eq!(
         HashSet::<&str>::from_iter(builds.iter().map(|it| file(it))),

@@ -10,6 +10,7 @@ mod epilogues;
 mod hidden_faults;
 mod launches;
 mod memory;
+mod model_products;
 mod python;
 mod split;
 mod user_kernels;

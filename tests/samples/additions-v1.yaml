@@ -5,6 +5,9 @@ reference: cpu
 search: {budget: 200, time: 5min, seed: 7}
 sanitize: true
 epilogue: [none, bias+gelu]
+scales: [none, tensor, row, block]
+weights: [none, i4, u4/32, mxfp4, nvfp4]
+groups: [none, 4, 60+0+4]
 kernels:
   mine:
     source: ../cases/odd.cu

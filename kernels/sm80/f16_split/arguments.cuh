@@ -105,7 +105,7 @@ struct Split {
   u64 *queue, queue_capacity;
   // Totals over all calls, which the host reads: how often each GEMM ran, and how many elements were recomputed.
   u64 *counts;
-  LinearEpilogue epilogue;
+  EPILOGUE epilogue;
   i64 path;
 
   // The bytes that the f16 halves of one vector take. The tf32 halves take twice as many.

@@ -16,7 +16,11 @@ template <class T> struct NarrowFragment {
   template <class Layout, bool IS_A> __device__ void read(const char *stage, u32 first, u32 more, u32 step) {
     const u32 lane = threadIdx.x % 32, low = lane / 8 % 2, high = lane / 16, base = __cvta_generic_to_shared(stage);
     const u32 vector_block = IS_A ? low : high, term_block = IS_A ? high : low;
-    if constexpr (Layout::K_MAJOR) {
+    if constexpr (Layout::HOLDS_WEIGHTS) {
+      const Vector<u32, 4> unpacked = Layout::fragment(stage, first + more, step);
+#pragma unroll
+      for (int i = 0; i < 4; i++) at[i] = unpacked.at[IS_A ? i : i % 2 * 2 + i / 2];
+    } else if constexpr (Layout::K_MAJOR) {
       const u32 own = Layout::offset(first + 8 * vector_block + lane % 8, 16 * term_block);
       asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
                    : "=r"(at[0]), "=r"(at[1]), "=r"(at[2]), "=r"(at[3])

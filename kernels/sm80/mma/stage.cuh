@@ -9,7 +9,7 @@ constexpr int THREADS = 32 * (BM / WM) * (BN / WN), DEPTH_BYTES = 128, BK = DEPT
 constexpr bool HAS_CP_ASYNC = __CUDA_ARCH__ >= 800;
 
 template <int COUNT, bool IS_K_MAJOR> struct SwizzledLayout {
-  static constexpr bool K_MAJOR = IS_K_MAJOR;
+  static constexpr bool K_MAJOR = IS_K_MAJOR, HOLDS_WEIGHTS = false;
   static constexpr u32 LINES = IS_K_MAJOR ? COUNT : BK, PITCH = IS_K_MAJOR ? DEPTH_BYTES : COUNT * sizeof(In);
 
   // The swizzled offset of a byte in a line. The XOR permutes the line's 16-byte words, so that 2, 4 or 8 consecutive

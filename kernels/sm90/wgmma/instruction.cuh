@@ -12,13 +12,20 @@
 #include "sm90/wgmma/tma.cuh"
 
 #if IS_INTEGER
-using Sum = int;
+using Accumulator = int;
 #define SUM(i) "+r"(sums[i])
 #define SIGNS ""
 #else
-using Sum = float;
+using Accumulator = float;
 #define SUM(i) "+f"(sums[i])
 #define SIGNS ", 1, 1"
+#endif
+
+// The type of a tile's sums.
+#if PROMOTES
+using Sum = float;
+#else
+using Sum = Accumulator;
 #endif
 
 #if TERM_BYTES == 2 || HALF_BYTES == 2
@@ -60,14 +67,14 @@ __device__ inline void end_group() { asm volatile("wgmma.commit_group.sync.align
 
 // Issues one wgmma, with both operands in shared memory. It accumulates into `sums` if `adds` is true, and otherwise
 // overwrites `sums`.
-__device__ inline void start_step(Sum (&sums)[PIECE / 2], u64 a, u64 b, int adds) {
+__device__ inline void start_step(Accumulator (&sums)[PIECE / 2], u64 a, u64 b, int adds) {
   u32 unused[3] = {};
   asm volatile(WGMMA("%2", TRANSPOSED(A_K_MAJOR))
                : "+r"(adds), "+l"(b), "+l"(a), "+r"(unused[0]), "+r"(unused[1]), "+r"(unused[2]), SUMS);
 }
 
 // Issues one wgmma, with A in registers. The registers of `a` must keep their values until the group has completed.
-__device__ inline void start_step(Sum (&sums)[PIECE / 2], Vector<u32, 4> a, u64 b, int adds) {
+__device__ inline void start_step(Accumulator (&sums)[PIECE / 2], Vector<u32, 4> a, u64 b, int adds) {
   asm volatile(WGMMA("{%2, %3, %4, %5}", "")
                : "+r"(adds), "+l"(b), "+r"(a.at[0]), "+r"(a.at[1]), "+r"(a.at[2]), "+r"(a.at[3]), SUMS);
 }
@@ -78,6 +85,6 @@ template <int PENDING> __device__ inline void wait_for_products() {
 }
 
 // Waits for all groups of wgmma instructions, and keeps the compiler from reading `sums` before the wait.
-__device__ inline void finish_products(Sum (&sums)[PIECE / 2]) {
+__device__ inline void finish_products(Accumulator (&sums)[PIECE / 2]) {
   asm volatile("wgmma.wait_group.sync.aligned 0;" : SUMS::"memory");
 }

@@ -1,13 +1,13 @@
 // The consumers' main loop over k: one warpgroup accumulates its 64 x BN part of a tile. Throughout this file, `warp`
 // is a warp's index among the consumer warps.
 #pragma once
-#include "sm90/wgmma/pipeline.cuh"
+#include "sm90/wgmma/block_scales.cuh"
 
 // wgmma cannot transpose tf32, so an MN-major A is transposed by loading it into registers.
 constexpr bool A_IN_REGISTERS = TERM_BYTES == 4 && !A_K_MAJOR;
 
 // Issues the wgmma instructions of one stage, for 64 rows of op(A) and PIECE columns of op(B).
-__device__ inline void start_stage(Sum (&sums)[PIECE / 2], Lines a, Lines b, bool adds) {
+__device__ inline void start_stage(Accumulator (&sums)[PIECE / 2], Lines a, Lines b, bool adds) {
   auto start = [&](int a_step, int b_step) {
     start_step(sums, a.step<A_K_MAJOR>(a_step), b.step<B_K_MAJOR>(b_step), adds);
     adds = true;
@@ -65,20 +65,25 @@ __device__ void multiply(Sum (&sums)[BN / 2], int stages, int warp, PipelineStat
     const PipelineState own = ring;
 #pragma unroll
     for (int piece = 0; piece < BN / PIECE; piece++) {
-      Sum part[PIECE / 2];
+      Accumulator part[PIECE / 2];
       start_stage(part, own.a_lines(warp), own.b_lines() + piece * PIECE, false);
       if (piece == BN / PIECE - 1) {
         ring.advance();
         is_full = barrier_has_ended(ring.full(), ring.parity);
       }
+      const PieceScales scales(own, warp, piece);
       finish_products(part);
       if (piece == BN / PIECE - 1) release(own.free());
 #pragma unroll
-      for (int i = 0; i < PIECE / 2; i++) sums[piece * PIECE / 2 + i] += part[i];
+      for (int i = 0; i < PIECE / 2; i++) sums[piece * PIECE / 2 + i] += scales[i] * promoted(part[i]);
     }
   }
 }
 
+#else
+
+#ifdef WEIGHTS
+#include "sm90/wgmma/weight_stage.cuh"
 #else
 
 // With A_IN_REGISTERS, issues two of a stage's four tf32 steps.
@@ -99,6 +104,21 @@ __device__ inline void start_half(Sum (&sums)[PIECE / 2], const PipelineState &r
   end_group();
 }
 
+// The same interface as for weights.
+struct StageOfA {
+  static constexpr int GROUPS = A_IN_REGISTERS ? 2 : 1;
+  int warp;
+
+  __device__ StageOfA(const PipelineState &, int warp) : warp(warp) {}
+
+  __device__ void start_group(Sum (&sums)[PIECE / 2], const PipelineState &ring, int group, bool adds) const {
+    if constexpr (A_IN_REGISTERS) start_half(sums, ring, warp, group, adds);
+    else start_stage(sums, ring.a_lines(warp), ring.b_lines(), adds);
+  }
+};
+
+#endif
+
 // The main loop without promotion. A stage is released only after wgmma instructions of the next stage have been
 // issued, so that the tensor cores always have work queued.
 __device__ void multiply(Sum (&sums)[BN / 2], int stages, int warp, PipelineState &ring) {
@@ -108,13 +128,14 @@ __device__ void multiply(Sum (&sums)[BN / 2], int stages, int warp, PipelineStat
   for (int stage = 0; stage < stages; stage++, ring.advance()) {
     stagger.before(stage);
     acquire(ring);
-    if constexpr (A_IN_REGISTERS) start_half(sums, ring, warp, 0, stage > 0);
-    else start_stage(sums, ring.a_lines(warp), ring.b_lines(), stage > 0);
+    const StageOfA a(ring, warp);
+    a.start_group(sums, ring, 0, stage > 0);
     wait_for_products<1>();
     if (stage > 0) release(previous);
     previous = ring.free();
-    if constexpr (A_IN_REGISTERS) {
-      start_half(sums, ring, warp, 1, true);
+#pragma unroll
+    for (int group = 1; group < a.GROUPS; group++) {
+      a.start_group(sums, ring, group, true);
       wait_for_products<1>();
     }
   }

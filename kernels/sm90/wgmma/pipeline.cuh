@@ -1,20 +1,32 @@
 // The pipeline between the producer and the consumers: the ring buffer of stages in shared memory, and its mbarriers.
 #pragma once
 #include "sm90/wgmma/tile_scheduler.cuh"
+#ifdef WEIGHTS
+#include "common/weights.cuh"
+#endif
 
 constexpr int CONSUMERS = (BM + 63) / 64, CONSUMER_WARPS = 4 * CONSUMERS, THREADS = 128 * (1 + CONSUMERS);
 
 // An MN-major operand is loaded in whole slabs. If A has fewer than 64 lines, wgmma also reads the lines after it. They
 // only go into rows that lie outside the tile.
-constexpr int A_LINES = A_K_MAJOR ? BM : CONSUMERS * SLAB_VECTORS;
+#ifdef WEIGHTS
+constexpr int WEIGHT_BYTES = BM / 16 * weights::STRIP_BYTES, A_LINES = (WEIGHT_BYTES + 1023) / 1024 * 8;
+#else
+constexpr int WEIGHT_BYTES = 0, A_LINES = A_K_MAJOR ? BM : CONSUMERS * SLAB_VECTORS;
+#endif
 constexpr int B_LINES = B_K_MAJOR ? BN : (BN + SLAB_VECTORS - 1) / SLAB_VECTORS * SLAB_VECTORS;
-constexpr int STAGE_BYTES = (A_LINES + B_LINES) * LINE_BYTES, RING_BYTES = STAGES * STAGE_BYTES;
+constexpr int STAGE_LINES = A_LINES + SLICES * B_LINES;
+constexpr int STAGE_BYTES = STAGE_LINES * LINE_BYTES, RING_BYTES = STAGES * STAGE_BYTES;
 
 // A warp stores its results through shared memory in strips of 16 rows by 128 bytes. It has STRIP_BUFFERS buffers.
 constexpr int STRIP_ROWS = 16, STRIP_COLS = LINE_BYTES / sizeof(Out), STRIP_BYTES = STRIP_ROWS * LINE_BYTES;
 
 // The mbarriers follow the ring and the strips: two for each stage, and then one for each consumer warp.
 constexpr int BARRIERS_OFFSET = RING_BYTES + STRIP_BUFFERS * CONSUMER_WARPS * STRIP_BYTES;
+
+// Any block scales follow the mbarriers. A stage has those of one operand's vectors, and then those of two blocks.
+constexpr int VECTOR_SCALES = BLOCK_SCALED == SIDE_A ? BN : BM;
+constexpr int SCALES_OFFSET = BARRIERS_OFFSET + 16 * STAGES + 8 * CONSUMER_WARPS;
 
 // The named barriers. Each consumer warpgroup has its own STORE_BARRIER, counted from this one.
 constexpr int START_BARRIER = 0, PRODUCER_BARRIER = 1, STAGGER_BARRIER = 2, STORE_BARRIER = 3;
@@ -26,11 +38,12 @@ struct PipelineState {
 
   __device__ u32 a() const { return base + stage * STAGE_BYTES; }
   __device__ u32 b() const { return a() + A_LINES * LINE_BYTES; }
-  __device__ Lines lines() const { return Lines::at(base) + stage * (A_LINES + B_LINES); }
+  __device__ Lines lines() const { return Lines::at(base) + stage * STAGE_LINES; }
   __device__ Lines a_lines(int warp) const { return lines() + warp / 4 * SLAB_VECTORS; }
   __device__ Lines b_lines() const { return lines() + A_LINES; }
   __device__ u32 full() const { return base + BARRIERS_OFFSET + 16 * stage; }
   __device__ u32 free() const { return full() + 8; }
+  __device__ u32 scales() const { return base + SCALES_OFFSET + stage * 4 * (VECTOR_SCALES + 2); }
 
   // With CLUSTER_SPLIT_K, the mbarrier that completes when a consumer warp has received the other blocks' sums.
   __device__ u32 received(int warp) const { return base + BARRIERS_OFFSET + 16 * STAGES + 8 * warp; }
@@ -47,7 +60,7 @@ constexpr bool USES_CP_ASYNC = A_CP_ASYNC || B_CP_ASYNC, USES_TMA = !A_CP_ASYNC 
 __device__ inline void init_barriers(u32 base) {
 #pragma unroll
   for (PipelineState ring = {base}; ring.stage < STAGES; ring.stage++) {
-    barrier_init(ring.full(), USES_TMA + USES_CP_ASYNC * 128);
+    barrier_init(ring.full(), USES_TMA + USES_CP_ASYNC * 128 + (BLOCK_SCALED != NEITHER) * 32);
     barrier_init(ring.free(), CONSUMER_WARPS * CLUSTER);
   }
   if constexpr (CLUSTER > 1) publish_barriers();

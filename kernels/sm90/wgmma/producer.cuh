@@ -35,13 +35,34 @@ template <bool K_MAJOR, int LINES, int BLOCKS> struct Boxes {
   __device__ void load(u32 to, TensorMaps maps, int batch, int term, u32 barrier) const {
 #pragma unroll
     for (int share = 0; share < COUNT; share += BLOCKS) {
-      const int box = share + (BLOCKS > 1 ? cluster_rank() : 0), first = box * BOX_LINES;
+      const int box = share + (BLOCKS > 1 ? multicast_rank() : 0), first = box * BOX_LINES;
       const int x = K_MAJOR ? term : vector + first, y = K_MAJOR ? vector + first : term;
       const TensorMap &map = left(box) == operand.edge_vectors ? maps.edge : maps.whole;
       if (box < COUNT && left(box) > 0) load_box<BLOCKS>(to + first * LINE_BYTES, map, x, y, batch, barrier);
     }
   }
 };
+
+// The same for packed weights, of which a stage is contiguous.
+struct WeightStages {
+  const Operand &operand;
+  int vector;
+
+  __device__ u32 bytes() const { return vector < operand.vectors ? WEIGHT_BYTES : 0; }
+
+  // For these, `line_bytes` leads from one tile to the next.
+  __device__ void load(u32 to, TensorMaps, int batch, int term, u32 barrier) const {
+    const i64 tile = i64(batch) * ((operand.vectors - 1) / BM + 1) + vector / BM;
+    const char *const from = operand.data + tile * operand.line_bytes + i64(term / BK) * WEIGHT_BYTES;
+    if (bytes() > 0) load_bytes(to, from, WEIGHT_BYTES, barrier);
+  }
+};
+
+#ifdef WEIGHTS
+using LoadsOfA = WeightStages;
+#else
+using LoadsOfA = Boxes<A_K_MAJOR, A_LINES, 1>;
+#endif
 
 // Copies 16 bytes, of which those after the first `elements` become zeros.
 __device__ inline void copy_chunk(u32 to, const char *from, int elements) {
@@ -83,17 +104,19 @@ __device__ inline void prefetch(TensorMaps maps, const Operand &operand) {
 __device__ void produce(PersistentScheduler &tile, TensorMaps a_maps, TensorMaps b_maps, PipelineState ring) {
   const Gemm &p = tile.p;
   do {
-    const Boxes<A_K_MAJOR, A_LINES, 1> a = {p.a, tile.row};
+    const LoadsOfA a = {p.a, tile.row};
     const Boxes<B_K_MAJOR, B_LINES, CLUSTER> b = {p.b, tile.col};
-    const u32 tma_bytes = (A_CP_ASYNC ? 0 : a.bytes()) + (B_CP_ASYNC ? 0 : b.bytes());
+    const u32 tma_bytes = (A_CP_ASYNC ? 0 : a.bytes()) + (B_CP_ASYNC ? 0 : SLICES * b.bytes());
 #pragma unroll 1
     for (int stage = 0; stage < tile.stages; stage++, ring.advance()) {
       const int term = tile.first_term + stage * BK;
       barrier_wait(ring.free(), ring.parity ^ 1);
       if (USES_TMA && (!USES_CP_ASYNC || threadIdx.x == 0)) {
         barrier_expect(ring.full(), tma_bytes);
-        if (!A_CP_ASYNC) a.load(ring.a(), a_maps, tile.batch, term, ring.full());
-        if (!B_CP_ASYNC) b.load(ring.b(), b_maps, tile.batch, term, ring.full());
+        if (!A_CP_ASYNC) a.load(ring.a(), a_maps, tile.matrix(SIDE_A), term, ring.full());
+#pragma unroll
+        for (int slice = 0; slice < SLICES && !B_CP_ASYNC; slice++)
+          b.load(ring.b() + slice * B_LINES * LINE_BYTES, b_maps, tile.matrix(SIDE_B), term + slice * LINE_TERMS, ring.full());
       }
       if (A_CP_ASYNC) copy_operand<A_K_MAJOR, BM>(ring.a(), p.a, p.k, tile.batch, tile.row, term);
       if (B_CP_ASYNC) copy_operand<B_K_MAJOR, BN>(ring.b(), p.b, p.k, tile.batch, tile.col, term);

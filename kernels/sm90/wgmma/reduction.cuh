@@ -14,7 +14,7 @@ constexpr int STORING_WARPS = SWAP_AB || A_IN_REGISTERS ? 4 : 1;
 
 // Whether any of a warp's rows lie inside both the tile and the matrix.
 __device__ inline bool has_rows(const PersistentScheduler &tile, int warp) {
-  return (A_IN_REGISTERS ? warp / 4 * 64 : warp * 16) < min(BM, tile.p.a.vectors - tile.row);
+  return (A_IN_REGISTERS ? warp / 4 * 64 : warp * 16) < min(BM, tile.end(SIDE_A) - tile.row);
 }
 
 __device__ inline Quad quad_of(const Sum *sums) { return {{sums[0], sums[1], sums[2], sums[3]}}; }

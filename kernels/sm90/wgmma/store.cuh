@@ -46,7 +46,7 @@ template <class T> __device__ inline void fill_strips(char *strips, const Sum (&
       // If the tile ends after 8 of these 16 columns, the other 8 repeat them and are never stored.
       auto pair = [&](int j) {
         const int i = (first + col) / 2 + 2 * (first + col + 8 < BN ? j : j % 2);
-        return pack(T{}, sums[i], sums[i + 1]);
+        return pack(T{}, __builtin_bit_cast(f32, sums[i]), __builtin_bit_cast(f32, sums[i + 1]));
       };
       Out *const to = SWAP_AB ? in_strips(strips, col + lane / 16 * 8 + lane % 8, top + lane / 8 % 2 * 8)
                               : in_strips(strips, top + lane % 16, col + lane / 16 * 8);
@@ -58,10 +58,10 @@ template <class T> __device__ inline void fill_strips(char *strips, const Sum (&
   } else {
 #pragma unroll
     for (int i = 0; i < STRIP_COLS / 2 && first / 2 + i < BN / 2; i += SWAP_AB ? 1 : 2) {
-      const Sum *const from = sums + first / 2 + i;
+      auto from = [&](int j) { return __builtin_bit_cast(T, sums[first / 2 + i + j]); };
       const int row = row_of(warp, i), col = col_of(i);
-      if constexpr (SWAP_AB) *in_strips<T>(strips, row / STRIP_COLS * STRIP_COLS + col, row % STRIP_COLS) = from[0];
-      else *reinterpret_cast<Vector<T, 2> *>(in_strips(strips, row, col)) = {{from[0], from[1]}};
+      if constexpr (SWAP_AB) *in_strips<T>(strips, row / STRIP_COLS * STRIP_COLS + col, row % STRIP_COLS) = from(0);
+      else *reinterpret_cast<Vector<T, 2> *>(in_strips(strips, row, col)) = {{from(0), from(1)}};
     }
   }
 }
@@ -75,19 +75,21 @@ struct OutputTile {
   __device__ OutputTile(const PersistentScheduler &tile)
       : top(SWAP_AB ? tile.col : tile.row), left(SWAP_AB ? tile.row : tile.col) {
     const Gemm &p = tile.p;
-    const int m = (SWAP_AB ? p.b : p.a).vectors, n = (SWAP_AB ? p.a : p.b).vectors;
+    const int m = tile.end(SWAP_AB ? SIDE_B : SIDE_A), n = tile.end(SWAP_AB ? SIDE_A : SIDE_B);
     rows = min(FULL_ROWS, m - top), cols = min(FULL_COLS, n - left);
     corner = p.c + (i64(tile.result) * m + top) * p.ldc + left;
   }
 };
 
-// Copies a strip to `row` and `col` of the output tile. TMA cannot store a strip that reaches into another tile.
+// Copies a strip to `row` and `col` of the output tile. TMA cannot store a strip that reaches into another tile
+// or group.
 __device__ inline void store_strip(char *strip, const PersistentScheduler &tile, const OutputTile &out, int row,
                                    int col, const TensorMap &map) {
   constexpr int PER_STORE = 16 / sizeof(Out);
   const Gemm &p = tile.p;
   const int lane = threadIdx.x % 32, rows = min(STRIP_ROWS, out.rows - row), cols = out.cols - col;
-  const bool is_whole = (out.FULL_ROWS % STRIP_ROWS == 0 || row + STRIP_ROWS <= out.FULL_ROWS) &&
+  const bool is_whole = (GROUPED == NEITHER || rows == STRIP_ROWS) &&
+                        (out.FULL_ROWS % STRIP_ROWS == 0 || row + STRIP_ROWS <= out.FULL_ROWS) &&
                         (out.FULL_COLS % STRIP_COLS == 0 || col + STRIP_COLS <= out.FULL_COLS);
   Out *const to = out.corner + row * p.ldc + col;
   if (p.has_map && is_whole) {
@@ -126,6 +128,15 @@ struct StoreBuffers {
   }
 };
 
+// Starts to fetch what the epilogue will read, so that it has arrived when the main loop ends.
+__device__ inline void prefetch_epilogue(const PersistentScheduler &tile, const Epilogue &epilogue, int warp) {
+  const OutputTile out(tile);
+  // The lanes walk along a diagonal, in steps of one sector of f32.
+  if (const int step = threadIdx.x % 32 * 8; warp == 0)
+    epilogue.prefetch({tile.batch, out.top + min(step, out.FULL_ROWS - 1), out.left + min(step, out.FULL_COLS - 1)});
+}
+
+// Leaves the bits of the results in `sums`. Scales turn integer sums into f32.
 __device__ inline void apply_epilogue(Sum (&sums)[BN / 2], const PersistentScheduler &tile, const OutputTile &out,
                                       const Epilogue &epilogue, int warp) {
   const Gemm &p = tile.p;
@@ -137,14 +148,15 @@ __device__ inline void apply_epilogue(Sum (&sums)[BN / 2], const PersistentSched
   auto row = [&](int i) { return SWAP_AB ? col_of(i) : warp / 4 * 64 + row_of(warp, i); };
   auto col = [&](int i) { return SWAP_AB ? warp / 4 * 64 + row_of(warp, i) : col_of(i); };
   auto at = [&](int i) { return Position{tile.batch, out.top + row(i), out.left + col(i)}; };
-  if (epilogue.reads_c()) {
+  if (MAY_READ_C && epilogue.reads_c()) {
 #pragma unroll
-    for (int i = 0; i < BN / 2; i++)
-      if (row(i) < out.rows && col(i) < out.cols)
-        sums[i] = epilogue.apply(at(i), sums[i], widen(out.corner[row(i) * p.ldc + col(i)]));
+    for (int i = 0; i < BN / 2; i++) {
+      const Out old = row(i) < out.rows && col(i) < out.cols ? out.corner[row(i) * p.ldc + col(i)] : Out{};
+      sums[i] = __builtin_bit_cast(Sum, epilogue.apply(at(i), sums[i], widen(old)));
+    }
   } else if (!ONLY_SCALES<Epilogue> || epilogue.alpha != 1) {
 #pragma unroll
-    for (int i = 0; i < BN / 2; i++) sums[i] = epilogue.apply(at(i), sums[i]);
+    for (int i = 0; i < BN / 2; i++) sums[i] = __builtin_bit_cast(Sum, epilogue.apply(at(i), sums[i]));
   }
 }
 

@@ -1,11 +1,15 @@
 // The argument of the wgmma kernel, and its persistent tile scheduler, which gives each block one tile after another.
 #pragma once
 #include "common/tile_scheduler.cuh"
+#include "sm90/group_tiles.cuh"
 #include "sm90/wgmma/instruction.cuh"
 
 using Out = OUTPUT;
 
-constexpr int BK = LINE_BYTES / TERM_BYTES;
+constexpr int LINE_TERMS = LINE_BYTES / TERM_BYTES, BK = SLICES * LINE_TERMS;
+
+// One of the kernel's operands.
+enum Side { NEITHER, SIDE_A, SIDE_B };
 
 // How the stages of a tile are shared among blocks. Mirrored by src/backend/builtin/wgmma/config.rs.
 enum Schedule {
@@ -62,6 +66,12 @@ struct Gemm {
   // With STREAM_K, each block has room for one tile of sums, and a flag for each of its consumer warps.
   Sum *partial_sums;
   u32 *flags;
+  // With BLOCK_SCALED, the scales of the other operand and of that one.
+  const f32 *vector_scales, *block_scales;
+  // With GROUPED, the tiles of that operand. `across` then counts those of the other.
+  GroupTiles *group_tiles;
+
+  __device__ const Operand &operand(Side side) const { return side == SIDE_A ? a : b; }
 };
 
 // The block's place among the CLUSTER blocks that share B.
@@ -79,13 +89,21 @@ struct PersistentScheduler {
   bool is_helper = false;
   int helpers = 0;
   u32 stages_done = 0;
+  // With GROUPED, `batch` is the tile's group, which ends at this vector.
+  int group_end;
   const Gemm &p;
 
   __device__ PersistentScheduler(const Gemm &p)
       : next(p.first_tile + (SCHEDULE == CLUSTER_SPLIT_K ? cluster_index() : blockIdx.x / CLUSTER)), p(p) {}
 
+  // The tile's matrix of an operand, its first vector there, and the end of the vectors that it may compute.
+  __device__ int matrix(Side side) const { return side == GROUPED ? 0 : batch; }
+  __device__ int first(Side side) const { return side == SIDE_A ? row : col; }
+  __device__ int end(Side side) const { return side == GROUPED ? group_end : p.operand(side).vectors; }
+
   // Moves to the block's next tile, if it has one.
   __device__ bool advance() {
+    if constexpr (GROUPED != NEITHER) return advance_in_groups();
     if (next >= p.end_tile) return false;
     const bool is_share = SCHEDULE == STREAM_K && next >= p.first_share;
     const u32 number = is_share ? advance_in_share() : next;
@@ -103,6 +121,20 @@ struct PersistentScheduler {
   }
 
 private:
+  // The bands run along the groups' tiles, so that the tiles of a group share its matrix in L2.
+  __device__ bool advance_in_groups() {
+    const u32 count = p.group_tiles->count;
+    if (next >= count * p.across) return false;
+    const TileIndex<u32> at = Order::locate(next, count, p.across);
+    const GroupTile own = (*p.group_tiles)[at.row];
+    row = (GROUPED == SIDE_A ? own.first : at.col * CLUSTER * BM) + multicast_rank() * BM;
+    col = GROUPED == SIDE_A ? at.col * BN : own.first;
+    batch = own.group, group_end = own.end, result = 0;
+    first_term = 0, stages = (p.k - 1) / BK + 1;
+    next += gridDim.x / CLUSTER;
+    return true;
+  }
+
   // Takes the part of the share that lies in one tile, and returns the number of that tile. A share reaches into at
   // most two tiles, and the later one goes first. So a block helps before it waits for help, and it waits only for
   // blocks with lower indices. GPUs start blocks in that order, so this ends even if not all blocks are resident.

@@ -53,23 +53,17 @@ __device__ inline bool barrier_has_ended(u32 barrier, u32 parity) {
 }
 
 // Waits until the mbarrier's phase with this parity has completed. Each try_wait may suspend the thread for a while.
-__device__ inline void barrier_wait(u32 barrier, u32 parity) {
-  for (u32 ended = 0; !ended;)
-    asm volatile("{.reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p;}"
-                 : "=r"(ended)
-                 : "r"(barrier), "r"(parity)
-                 : "memory");
-}
+#define WAIT_FOR_PHASE(scope)                                                                                    \
+  for (u32 ended = 0; !ended;)                                                                                   \
+  asm volatile("{.reg .pred p; mbarrier.try_wait.parity.acquire." scope ".shared::cta.b64 p, [%1], %2;\n"        \
+               "selp.u32 %0, 1, 0, p;}"                                                                          \
+               : "=r"(ended)                                                                                     \
+               : "r"(barrier), "r"(parity)                                                                       \
+               : "memory")
+__device__ inline void barrier_wait(u32 barrier, u32 parity) { WAIT_FOR_PHASE("cta"); }
 
-// Like barrier_wait, for an mbarrier that counts what other blocks of the cluster store.
-__device__ inline void barrier_wait_in_cluster(u32 barrier, u32 parity) {
-  for (u32 ended = 0; !ended;)
-    asm volatile("{.reg .pred p; mbarrier.try_wait.parity.acquire.cluster.shared::cta.b64 p, [%1], %2;\n"
-                 "selp.u32 %0, 1, 0, p;}"
-                 : "=r"(ended)
-                 : "r"(barrier), "r"(parity)
-                 : "memory");
-}
+// The same for an mbarrier that counts what other blocks of the cluster store.
+__device__ inline void barrier_wait_in_cluster(u32 barrier, u32 parity) { WAIT_FOR_PHASE("cluster"); }
 
 // Arrives at the mbarrier, and makes its current phase also wait for `bytes` bytes of TMA loads or remote stores.
 __device__ inline void barrier_expect(u32 barrier, u32 bytes) {
@@ -114,6 +108,13 @@ template <int BLOCKS> __device__ inline void load_box(u32 to, const TensorMap &m
                  " [%0], [%1, {%2, %3, %4}], [%5], %6;" ::"r"(to),
                  "l"(&map), "r"(x), "r"(y), "r"(z), "r"(barrier), "h"((unsigned short)((1 << BLOCKS) - 1))
                  : "memory");
+}
+
+// Loads contiguous bytes, whose addresses and number are multiples of 16.
+__device__ inline void load_bytes(u32 to, const void *from, u32 bytes, u32 barrier) {
+  asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(to),
+               "l"(from), "r"(bytes), "r"(barrier)
+               : "memory");
 }
 
 __device__ inline void store_box(const TensorMap &map, int x, int y, int z, u32 from) {

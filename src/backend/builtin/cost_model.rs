@@ -84,7 +84,10 @@ impl Candidate {
         let ([lines, across, terms], [m, n, k]) = (self.tile, shape.extents());
         let blocks = (shape.tiles(self.tile) as f64 * splits as f64 / multiprocessors as f64).ceil();
         let (rounds, area) = ((blocks / self.resident as f64).ceil(), (lines * across) as f64);
-        let copy = ((lines.min(m) + across.min(n)) * terms * shape.term_bytes()) as f64
+        // With their scales, 4-bit weights take under a third of the bytes.
+        let share = |side| if shape.holds_weights(side) { 0.3 } else { 1.0 };
+        let copy = (lines.min(m) as f64 * share(0) + across.min(n) as f64 * share(1))
+            * (terms * shape.term_bytes()) as f64
             / (COPY_BYTES_PER_NS * rates.clock_ratio);
         let arithmetic = (blocks / self.gang as f64).ceil() * self.gang as f64 * area * terms as f64 / self.rate;
         let stage = arithmetic.max(blocks * copy).max(rounds * self.least_stage_ns);
@@ -94,7 +97,8 @@ impl Candidate {
         // With split-K, the partial sums are written to memory and read back.
         let reduction = if splits > 1 { rates.pass_ns(split_k_reduce::storage(shape, splits).bytes()) } else { 0.0 };
         let repacking: f64 = self.packed.iter().flatten().map(|side| rates.pass_ns(side.bytes() * 2)).sum();
-        let reading = (shape.sides[0].bytes() + shape.sides[1].bytes()).0 as f64 / rates.memory_bytes_per_ns;
+        let reading =
+            (0..2).map(|i| shape.sides[i].bytes().0 as f64 * share(i)).sum::<f64>() / rates.memory_bytes_per_ns;
         (k.div_ceil(terms).div_ceil(splits) as f64 * stage).max(reading) + ends + reduction + repacking
     }
 }
@@ -112,5 +116,9 @@ pub fn choose(task: &KernelRequest, candidates: &[Candidate]) -> Result<(usize, 
     });
     let (index, splits, nanoseconds) = choices.min_by(|a, b| a.2.total_cmp(&b.2)).ok_or("no tile suits the point")?;
     let Candidate { tile, packed, .. } = candidates[index];
-    Ok((index, Staging { packed, k_per_split: k.div_ceil(splits).next_multiple_of(tile[2]) }, nanoseconds))
+    Ok((
+        index,
+        Staging { packed, k_per_split: k.div_ceil(splits).next_multiple_of(tile[2]), weights: None },
+        nanoseconds,
+    ))
 }

@@ -2,13 +2,13 @@
 //! epilogue is in kernels/common/epilogue.cuh.
 
 use super::arguments::LateValue;
-use super::{Argument, Field, Launch, LaunchListBuilder, Pointer, Shape, Struct};
+use super::{Argument, Field, Launch, LaunchListBuilder, Pointer, Shape, Struct, fused_epilogue};
 use crate::cuda::compile::Build;
-use crate::problem::{DType, Epilogue};
+use crate::problem::{DType, Epilogue, Scales};
 
 #[derive(Clone, Copy)]
 pub enum KernelEpilogue {
-    /// Applies the call's alpha and beta.
+    /// Applies the call's alpha and beta. All but `PartialSums` also apply the product's scales, bias and activation.
     Linear,
     /// Like `Linear`, but the kernel does nothing if an earlier launch has set the skip flag at this address.
     Skippable(Pointer),
@@ -30,15 +30,6 @@ pub struct SplitEpilogue {
     pub old_c: Pointer,
 }
 
-/// The type of alpha and beta.
-pub fn real_dtype(shape: &Shape) -> DType {
-    match shape.precision.accumulator() {
-        DType::Cf32 => DType::F32,
-        DType::Cf64 => DType::F64,
-        real => real,
-    }
-}
-
 impl KernelEpilogue {
     fn skip_flag(self) -> Option<Pointer> {
         match self {
@@ -53,16 +44,34 @@ impl KernelEpilogue {
         Self::PartialSums(self.skip_flag())
     }
 
-    /// The name of the epilogue's C++ type, and the header that defines the type.
-    fn definition(self) -> (&'static str, &'static str) {
-        match self {
-            Self::Split(_) => ("SplitEpilogue", "sm80/f16_split/epilogue.cuh"),
-            _ if self.skip_flag().is_some() => ("SkippableEpilogue", "common/epilogue.cuh"),
-            _ => ("LinearEpilogue", "common/epilogue.cuh"),
+    fn is_fused(self, shape: &Shape) -> bool {
+        !matches!(self, Self::PartialSums(_)) && fused_epilogue::is_needed(shape)
+    }
+
+    /// The type of alpha and beta.
+    fn real_dtype(self, shape: &Shape) -> DType {
+        match shape.sum_dtype() {
+            _ if self.is_fused(shape) && shape.form.scales != Scales::None => DType::F32,
+            DType::Cf32 => DType::F32,
+            DType::Cf64 => DType::F64,
+            real => real,
         }
     }
 
-    pub fn fields(self, real: DType) -> Struct {
+    /// The name of the epilogue's C++ type, and the header that defines the type.
+    fn definition(self, shape: &Shape) -> (&'static str, &'static str) {
+        let (names, header) = match self {
+            Self::Split(_) => (["SplitEpilogue", "Fused<SplitEpilogue>"], "sm80/f16_split/epilogue.cuh"),
+            _ if self.skip_flag().is_some() => {
+                (["SkippableEpilogue", "Fused<SkippableEpilogue>"], "common/epilogue.cuh")
+            }
+            _ => (["LinearEpilogue", "Fused<LinearEpilogue>"], "common/epilogue.cuh"),
+        };
+        (names[usize::from(self.is_fused(shape))], header)
+    }
+
+    pub fn fields(self, shape: &Shape) -> Struct {
+        let real = self.real_dtype(shape);
         let [alpha, beta] = match self {
             Self::PartialSums(_) => [Epilogue::IDENTITY.alpha, Epilogue::IDENTITY.beta].map(|it| Field::Real(real, it)),
             _ => [LateValue::Alpha(real), LateValue::Beta(real)].map(|it| Field::Late(it, real.bytes(1))),
@@ -80,13 +89,23 @@ impl KernelEpilogue {
             ]);
         }
         let pointers = pointers.into_iter().map(|(name, pointer)| (name, Field::Pointer(pointer)));
-        Struct::new(self.definition().0, [("alpha", alpha), ("beta", beta)].into_iter().chain(pointers))
+        let fused = self.is_fused(shape).then(|| fused_epilogue::fields(shape)).into_iter().flatten();
+        Struct::new(
+            self.definition(shape).0,
+            [("alpha", alpha), ("beta", beta)].into_iter().chain(pointers).chain(fused),
+        )
+    }
+
+    /// Adds the macros that select the epilogue.
+    pub fn define(self, build: Build, shape: &Shape) -> Build {
+        let (name, header) = self.definition(shape);
+        let build = if self.is_fused(shape) { fused_epilogue::define(build, shape) } else { build };
+        build.define("REAL", self.real_dtype(shape)).define("EPILOGUE", name).define("EPILOGUE_HEADER", header)
     }
 
     /// Adds the launch of a kernel that takes this epilogue as its last parameter. Returns the launch's index.
     pub fn launch(self, list: &mut LaunchListBuilder, shape: &Shape, build: Build, mut launch: Launch) -> usize {
-        let ((name, header), real) = (self.definition(), real_dtype(shape));
-        launch.arguments.push(Argument::Struct(self.fields(real)));
-        list.launch(build.define("REAL", real).define("EPILOGUE", name).define("EPILOGUE_HEADER", header), launch)
+        launch.arguments.push(Argument::Struct(self.fields(shape)));
+        list.launch(self.define(build, shape), launch)
     }
 }

@@ -15,6 +15,8 @@ use crate::problem::{Bytes, Tile};
 pub struct LaunchList {
     pub(super) buffers: Vec<WorkspaceBuffer>,
     pub(super) launches: Vec<(BuildId, Launch)>,
+    /// So many of the first launches prepare the weights, and are no part of a call.
+    pub(super) preparations: usize,
     /// Usually one product. `cuda-split` has several, of which the device runs one in each call. The inputs of the
     /// probes lead to the first product, unless another path is forced.
     pub(super) products: Vec<AddedProduct>,
@@ -106,6 +108,12 @@ impl LaunchListBuilder {
         }
         self.list.launches.push((id, launch));
         self.list.launches.len() - 1
+    }
+
+    /// Adds a launch that comes before each call, and is not timed. No launch of the call may have been added.
+    pub fn prepare(&mut self, build: Build, launch: Launch) {
+        assert_eq!(self.launch(build, launch), self.list.preparations);
+        self.list.preparations += 1;
     }
 
     /// `usual` is the product that `products[0]` was made from. The plan reports the name, the tile and the estimated

@@ -1,8 +1,10 @@
 //! Loads a launch list in a worker and enqueues its launches. Every built-in kernel runs through this code.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::ops::Range;
+use std::time::Instant;
 
 use super::arguments::{Gap, LateValue};
 use super::{Argument, LaunchList, Pointer};
@@ -19,6 +21,7 @@ struct LoadedLaunches {
     functions: Vec<(Function, KernelResources)>,
     buffers: Vec<Buffer>,
     forced_path: Option<usize>,
+    prepare_ms: Cell<Option<f64>>,
 }
 
 impl LaunchList {
@@ -41,7 +44,14 @@ impl LaunchList {
             }
             buffers.push(buffer);
         }
-        Ok(LoadedLaunches { context, list: self.clone(), functions, buffers, forced_path: None })
+        Ok(LoadedLaunches {
+            context,
+            list: self.clone(),
+            functions,
+            buffers,
+            forced_path: None,
+            prepare_ms: Cell::new(None),
+        })
     }
 }
 
@@ -88,12 +98,10 @@ impl LoadedLaunches {
         }
         Ok(all)
     }
-}
 
-impl GpuKernel for LoadedLaunches {
-    fn enqueue(&self, args: &LaunchArgs<Address>) -> Result<(), PointError> {
+    fn enqueue_range(&self, range: Range<usize>, args: &LaunchArgs<Address>) -> Result<(), PointError> {
         let chain = LaunchChain::new(self.context);
-        for ((_, launch), (function, _)) in self.list.launches.iter().zip(&self.functions) {
+        for ((_, launch), (function, _)) in self.list.launches[range.clone()].iter().zip(&self.functions[range]) {
             let work = launch.work;
             for first in (0..work.tiles).step_by(work.tiles_per_launch) {
                 let tiles = first..work.tiles.min(first + work.tiles_per_launch);
@@ -109,6 +117,24 @@ impl GpuKernel for LoadedLaunches {
         }
         Ok(())
     }
+}
+
+impl GpuKernel for LoadedLaunches {
+    /// Only the first preparation is timed, because later ones may be queued behind a kernel that holds the stream.
+    fn prepare(&self, args: &LaunchArgs<Address>) -> Result<(), PointError> {
+        let enqueue = || self.enqueue_range(0..self.list.preparations, args);
+        enqueue()?;
+        if self.list.preparations > 0 && self.prepare_ms.get().is_none() {
+            let start = self.context.wait().map(|()| Instant::now())?;
+            enqueue().and_then(|()| self.context.wait())?;
+            self.prepare_ms.set(Some(start.elapsed().as_secs_f64() * 1e3));
+        }
+        Ok(())
+    }
+
+    fn enqueue(&self, args: &LaunchArgs<Address>) -> Result<(), PointError> {
+        self.enqueue_range(self.list.preparations..self.functions.len(), args)
+    }
 
     fn fill_workspace(&self, byte: u8) -> Result<(), PointError> {
         let mut scratch = self.buffers.iter().zip(&self.list.buffers).filter(|(_, wanted)| !wanted.starts_zeroed);
@@ -119,6 +145,10 @@ impl GpuKernel for LoadedLaunches {
 impl Kernel for LoadedLaunches {
     fn timer(&self) -> Timer {
         Timer::Events
+    }
+
+    fn prepare_ms(&self) -> Option<f64> {
+        self.prepare_ms.get()
     }
 
     fn resources(&self) -> Option<KernelResources> {

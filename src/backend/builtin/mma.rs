@@ -1,9 +1,10 @@
 //! `cuda-mma`: chooses the tile, the warp tile and the stages of the mma.sync kernel, kernels/sm80/mma.cu.
 
 use super::cost_model::{self, Candidate};
-use super::{BuiltinKernel, KernelRequest, LINE, MainKernel, Product, TileScheduler, repack, typed_build};
+use super::weights::Packing;
+use super::{BuiltinKernel, KernelRequest, LINE, MainKernel, Product, Staging, TileScheduler, repack, typed_build};
 use crate::device::Gpu;
-use crate::problem::Precision;
+use crate::problem::{Axis, Precision, Role, Scales, axes};
 
 const SIDES: [usize; 4] = [32, 64, 128, 256];
 
@@ -85,7 +86,7 @@ fn candidate(task: &KernelRequest, [m, n]: [usize; 2], stages: usize) -> Option<
     let resident = (task.gpu.limits.shared_per_block / (stages * LINE * (m + n))).clamp(1, resident_threads / threads);
     // f64 and cf64 operands are never repacked. Any other operand is repacked if it is not aligned. An 8-bit operand is
     // also repacked if it is MN-major, since the kernel cannot transpose it.
-    let packed = shape.sides.map(|side| repack::packed(&side, width > 1).filter(|_| width < 8));
+    let packed = [0, 1].map(|i| repack::packed(&shape, i, width > 1).filter(|_| width < 8));
     // A cf64 stage is so short that the barriers cost time, unless a second resident block hides them.
     let rate = if resident == 1 && width == 16 { rate * 0.95 } else { rate };
     let least_stage_ns = 100.0 + 500.0 / (stages - 1) as f64;
@@ -105,6 +106,7 @@ impl BuiltinKernel for CudaMma {
         Precision::Cf64,
     ];
     const PARAMETERS: &[&str] = &["PARTS", "STAGES"];
+    const AXES: &[&Axis] = axes::ALL;
 
     fn choose(task: KernelRequest) -> Result<Product, String> {
         let (precision, capability) = (task.shape.precision, task.gpu.capability);
@@ -113,6 +115,13 @@ impl BuiltinKernel for CudaMma {
                 "cuda-mma has {precision} from sm_{} on; this device is sm_{capability}",
                 oldest_capability(precision)
             ));
+        }
+        let form = task.shape.form;
+        if form.scales == Scales::Block || form.groups.is_some() {
+            return Err("cuda-mma has no block scales and no groups".into());
+        }
+        if form.weights.is_some() && !copies_asynchronously(&task) {
+            return Err(format!("cuda-mma has 4-bit weights from sm_80 on; this device is sm_{capability}"));
         }
         let (width, stated_stages) = (task.shape.term_bytes(), task.parameter("STAGES", 2..=8)?);
         let stages = |tile| stated_stages.unwrap_or_else(|| default_stages(&task, tile));
@@ -152,9 +161,13 @@ impl BuiltinKernel for CudaMma {
                 (&format!("{name}_CONJUGATED"), side.conjugated.into()),
             ]);
         }
+        let weights = Packing::new(&shape, [tile[shape.side_of(Role::B)], depth], 1);
+        if weights.is_some() {
+            build = build.define("WEIGHTS_ARE_A", u8::from(shape.holds_weights(0)));
+        }
         let (details, shared_bytes) = (String::new(), stages * LINE * (m + n));
         let kernel =
             MainKernel { entry: "mma", details, build, tile, threads, shared_bytes, scheduler: TileScheduler::Grid };
-        Ok(Product { staging, kernel, nanoseconds: Some(nanoseconds) })
+        Ok(Product { staging: Staging { weights, ..staging }, kernel, nanoseconds: Some(nanoseconds) })
     }
 }

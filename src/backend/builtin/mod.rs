@@ -5,6 +5,7 @@ mod auto;
 mod cost_model;
 mod epilogue;
 mod f16_split;
+mod fused_epilogue;
 mod grid_launch;
 mod launch_list;
 mod loaded;
@@ -17,6 +18,7 @@ mod shape;
 mod simt;
 mod split_k_reduce;
 mod tiled;
+mod weights;
 mod wgmma;
 
 pub use auto::CudaAuto;
@@ -52,7 +54,7 @@ trait BuiltinKernel: Send + Sync {
     const PRECISIONS: &[Precision];
     const HAS_TILES: bool = true;
     const PARAMETERS: &[&str] = &[];
-    const AXES: &[&Axis] = axes::BLAS;
+    const AXES: &[&Axis] = axes::FUSED;
 
     /// The kernel and its tile for this task. The error says why the point is skipped.
     fn choose(task: KernelRequest) -> Result<Product, String>;

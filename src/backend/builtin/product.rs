@@ -1,12 +1,13 @@
 //! One product as launches: repacking its operands, the main kernel, and the split-K reduction.
 
 use super::launch_list::AddedProduct;
+use super::weights::Packing;
 use super::wgmma::Persistent;
 use super::{
     KernelEpilogue, KernelRequest, Launch, LaunchListBuilder, Pointer, Shape, grid_launch, repack, split_k_reduce,
 };
 use crate::cuda::compile::Build;
-use crate::problem::{Bytes, Storage};
+use crate::problem::{Bytes, Role, Storage};
 
 pub struct Product {
     pub staging: Staging,
@@ -21,11 +22,12 @@ pub struct Staging {
     /// The layout of each operand after repacking, or None if the operand is not repacked.
     pub packed: [Option<Storage>; 2],
     pub k_per_split: usize,
+    pub weights: Option<Packing>,
 }
 
 impl Staging {
     pub fn none(shape: &Shape) -> Self {
-        Self { packed: [None; 2], k_per_split: shape.extents()[2] }
+        Self { packed: [None; 2], k_per_split: shape.extents()[2], weights: None }
     }
 
     /// The split-K factor: the number of ranges that k is cut into.
@@ -37,7 +39,12 @@ impl Staging {
     pub fn inner(&self, shape: &Shape) -> Shape {
         let splits = self.splits(shape);
         let c = if splits > 1 { split_k_reduce::storage(shape, splits) } else { shape.c };
-        Shape { sides: [0, 1].map(|i| self.packed[i].unwrap_or(shape.sides[i])), c, ..*shape }
+        Shape {
+            sides: [0, 1].map(|i| self.packed[i].unwrap_or(shape.sides[i])),
+            c,
+            reads_c: shape.reads_c && splits == 1,
+            ..*shape
+        }
     }
 }
 
@@ -81,6 +88,9 @@ impl Product {
         self.check_limits(task)?;
         let (Self { staging, kernel, .. }, shape) = (self, &task.shape);
         let (splits, mut inner, mut label) = (staging.splits(shape), operands, String::new());
+        if let Some(packing) = staging.weights {
+            inner.sides[shape.side_of(Role::B)] = packing.add_preparation(list, shape);
+        }
         for (i, name) in ["packed rows", "packed columns"].into_iter().enumerate() {
             if let Some(packed) = staging.packed[i] {
                 inner.sides[i] = list.buffer(name, packed.bytes());
@@ -116,12 +126,8 @@ impl Product {
             }
             TileScheduler::Persistent(it) => (it.work(shape), it.arguments(list, shape, operands)),
         };
-        epilogue.launch(
-            list,
-            shape,
-            build.clone(),
-            Launch { entry: entry.into(), threads, shared_bytes, work, arguments },
-        )
+        let build = self.staging.weights.map_or(build.clone(), |packing| packing.define(build.clone(), shape));
+        epilogue.launch(list, shape, build, Launch { entry: entry.into(), threads, shared_bytes, work, arguments })
     }
 
     fn check_limits(&self, task: KernelRequest) -> Result<(), String> {

@@ -1,7 +1,7 @@
 //! Repacking: on every call, kernels/common/repack.cu copies an operand whose layout or alignment the tensor-core
 //! kernel cannot read into an aligned K-major buffer.
 
-use super::{Argument, Field, LINE, Launch, LaunchListBuilder, Pointer, Struct, Work};
+use super::{Argument, Field, LINE, Launch, LaunchListBuilder, Pointer, Shape, Struct, Work};
 use crate::cuda::compile::Build;
 use crate::problem::Storage;
 
@@ -12,11 +12,12 @@ pub fn is_aligned(side: &Storage) -> bool {
     side.line_bytes().is_multiple_of(16)
 }
 
-/// The layout of an operand after repacking, or None if the kernel can read the operand as it is. `side` is an entry of
-/// `Shape::sides`. `may_be_mn_major` says that the kernel also accepts an MN-major operand.
-pub fn packed(side: &Storage, may_be_mn_major: bool) -> Option<Storage> {
+/// The layout of an operand after repacking, or None if the kernel can read the operand as it is. 4-bit weights have
+/// a layout of their own. `may_be_mn_major` says that the kernel also accepts an MN-major operand.
+pub fn packed(shape: &Shape, index: usize, may_be_mn_major: bool) -> Option<Storage> {
+    let side = &shape.sides[index];
     let pad = side.cols.next_multiple_of(side.dtype.count_in(LINE)) - side.cols;
-    let will_do = is_aligned(side) && (side.by_rows || may_be_mn_major);
+    let will_do = shape.holds_weights(index) || is_aligned(side) && (side.by_rows || may_be_mn_major);
     (!will_do).then_some(Storage { by_rows: true, pad, ..*side })
 }
 

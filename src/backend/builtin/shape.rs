@@ -4,7 +4,7 @@
 //! A "side" is an operand: an m x k matrix for A, and an n x k matrix for B. A row of a side is a "vector", and each of
 //! its k elements is a "term". A side is K-major if `by_rows` is true, and MN-major otherwise.
 
-use crate::problem::{Layout, Precision, Problem, Role, Storage};
+use crate::problem::{DType, Fusion, Groups, Layout, Precision, Problem, Role, Scales, Storage, Weights};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Shape {
@@ -14,16 +14,52 @@ pub struct Shape {
     /// In `cuda-split`, the type of the high and low halves that the sides hold (see kernels/sm80/f16_split.cu). The
     /// sides are then described as f32 matrices, so one element stands for 4 bytes of halves.
     pub halves: Option<Precision>,
+    /// If not, the probes have a beta of 0 too.
+    pub reads_c: bool,
+    pub form: Form,
+}
+
+/// What a product has beyond one of BLAS.
+#[derive(Clone, Copy, Debug)]
+pub struct Form {
+    pub fusion: Fusion,
+    pub scales: Scales,
+    /// The side of the weights is described as it is after unpacking, without padding.
+    pub weights: Option<Weights>,
+    /// The leading dimension of the job's 4-bit weights.
+    pub weight_line_bytes: usize,
+    /// The second side has a matrix for each.
+    pub groups: Option<usize>,
+    /// The side that is the job's B.
+    b_side: usize,
 }
 
 impl Shape {
     pub fn of(problem: &Problem) -> Self {
-        let [a, b, c] = Role::MATRICES.map(|role| problem.storage(role));
-        let (sides, c) = match problem.layout {
-            Layout::Row => ([a, b.transposed()], c),
-            Layout::Col => ([b.transposed(), a], c.transposed()),
+        let Problem { precision, fusion, scales, weights, .. } = *problem;
+        let [a, stored, c] = Role::MATRICES.map(|role| problem.by_vectors(role));
+        let b = if weights.is_some() { Storage { dtype: a.dtype, cols: a.cols, pad: 0, ..stored } } else { stored };
+        let (sides, c, b_side) = match problem.layout {
+            Layout::Row => ([a, b], c, 1),
+            Layout::Col => ([b, a], c.transposed(), 0),
         };
-        Self { precision: problem.precision, sides, c, halves: None }
+        let groups = problem.groups.as_ref().map(Groups::count);
+        let form = Form { fusion, scales, weights, weight_line_bytes: stored.line_bytes(), groups, b_side };
+        Self { precision, sides, c, halves: None, reads_c: problem.reads_c(), form }
+    }
+
+    /// The side that one of the job's input tensors goes with.
+    pub fn side_of(&self, role: Role) -> usize {
+        if role.operand() == Role::B { self.form.b_side } else { 1 - self.form.b_side }
+    }
+
+    pub fn holds_weights(&self, side: usize) -> bool {
+        self.form.weights.is_some() && side == self.form.b_side
+    }
+
+    /// The type of the sums that the main loop leaves.
+    pub fn sum_dtype(&self) -> DType {
+        if self.form.scales == Scales::Block { DType::F32 } else { self.precision.accumulator() }
     }
 
     /// m, n and k.

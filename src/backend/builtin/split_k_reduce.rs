@@ -10,7 +10,7 @@ const TILE: [usize; 3] = [4, 64, 1];
 
 /// The layout of the partial sums: a whole batch of matrices for each range of k, with rows aligned to 16 bytes.
 pub fn storage(shape: &Shape, splits: usize) -> Storage {
-    let (c, dtype) = (shape.c, shape.precision.accumulator());
+    let (c, dtype) = (shape.c, shape.sum_dtype());
     Storage { dtype, cols: c.cols.next_multiple_of(4), pad: 0, batch: c.batch * splits, ..c }
 }
 

@@ -4,7 +4,7 @@ use ndarray::{Array2, ArrayView2, ArrayViewMut2, ArrayViewMut3, ShapeBuilder, s}
 use num_complex::{Complex32, Complex64};
 
 use crate::backend::HostKernel;
-use crate::host::product::{Factor, Patch, Scalar, for_each_tile, share_out, sums};
+use crate::host::product::{Factor, Patch, Scalar, Source, for_each_tile, share_out, sums};
 use crate::problem::{DType, Epilogue, LaunchArgs, Precision, Problem, Role, Run, Storage, Value};
 
 /// One product on the host, with C restated as row-major.
@@ -38,9 +38,9 @@ pub fn kernel(problem: &Problem, method: impl Method) -> HostKernel {
 /// Like [`kernel`], for a function that has already chosen its accumulator type.
 pub fn kernel_from(problem: &Problem, multiply: impl Fn(Call) + Send + 'static) -> HostKernel {
     let problem = problem.clone();
-    HostKernel::new(move |LaunchArgs { tensors, epilogue }| {
-        let [a, b, c_bytes] = tensors.take(Role::MATRICES);
-        let (factors, c) = (Factor::pair(&problem, a, b), problem.storage(Role::C));
+    HostKernel::new(move |LaunchArgs { mut tensors, epilogue }| {
+        let (c, c_bytes) = (problem.storage(Role::C), std::mem::take(&mut tensors[Role::C]));
+        let factors = Factor::pair(&problem, &tensors.map_mut(|bytes| &**bytes));
         multiply(Call { factors, c, c_bytes, epilogue, is_tf32: problem.precision == Precision::Tf32 });
     })
 }
@@ -82,7 +82,10 @@ pub fn store<T: Scalar>(dtype: DType, epilogue: Epilogue, sums: &Array2<T>, mut 
 impl Call<'_> {
     /// Whether A and B can be read as they are stored, as elements of the accumulator type `T`.
     pub fn is_native<T>(&self) -> bool {
-        let is_native = |factor: &Factor| factor.storage.dtype.bytes(1) == size_of::<T>() && !factor.storage.conjugated;
+        let is_native = |Factor { storage, source, offsets }: &Factor| {
+            let is_plain = matches!(source, Source::Stored(_)) && offsets.0.is_empty();
+            is_plain && storage.dtype.bytes(1) == size_of::<T>() && !storage.conjugated
+        };
         !self.is_tf32 && self.factors.iter().all(is_native)
     }
 

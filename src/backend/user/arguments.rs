@@ -6,7 +6,7 @@ use super::{Argument, Expression, Variables};
 use crate::cuda::compile::{Parameter, Type};
 use crate::cuda::driver::TmaBox;
 use crate::outcome::PointError;
-use crate::problem::{DType, Precision, Role};
+use crate::problem::{DType, Precision, Problem, Role};
 use crate::text::number;
 
 /// What the job file says of a kernel's arguments.
@@ -54,8 +54,9 @@ fn suits(target: Type, dtype: DType, is_stated: bool) -> bool {
         Type::Class(size) => {
             has_width(size) && dtype.is_complex() || is_stated && 8 * usize::from(size) >= dtype.bits()
         }
-        Type::Signed(size) => has_width(size) && dtype.is_integer() || is_stated,
-        Type::Unsigned(_) => is_stated,
+        // Codes are bytes, and are mostly loaded as wider words.
+        Type::Signed(size) => has_width(size) && dtype.is_integer() || dtype == DType::U8 || is_stated,
+        Type::Unsigned(_) => matches!(dtype, DType::U8 | DType::E8m0) || is_stated,
         Type::Void | Type::Bits(_) => true,
     }
 }
@@ -81,10 +82,11 @@ fn integer(it: Type, value: f64) -> Option<u128> {
 }
 
 /// The type of a parameter of which only the size is known: floating point for alpha, beta and a number with a point.
-fn assumed_type(size: u8, expression: &Expression, value: f64, precision: Precision) -> Type {
+fn assumed_type(size: u8, expression: &Expression, value: f64, problem: &Problem) -> Type {
+    let precision = problem.precision;
     let has_point = expression.names().is_empty() && expression.to_string().contains('.');
     match size {
-        _ if !has_point && (!expression.uses_scalars() || precision == Precision::I8) => {
+        _ if !has_point && (!expression.uses_scalars() || problem.accumulator().is_integer()) => {
             if value < 0.0 {
                 Type::Signed(size)
             } else {
@@ -159,9 +161,7 @@ pub fn pack(list: &ArgumentList, parameters: &[Parameter], variables: Variables)
             PointError::Skip(format!("{name} takes {expression} as {parameter}, which cannot hold {}", number(value)))
         };
         let typed = match parameter {
-            Parameter::Value(Type::Bits(size)) => {
-                Parameter::Value(assumed_type(size, expression, value, problem.precision))
-            }
+            Parameter::Value(Type::Bits(size)) => Parameter::Value(assumed_type(size, expression, value, problem)),
             typed => typed,
         };
         let word = match typed {
@@ -171,7 +171,7 @@ pub fn pack(list: &ArgumentList, parameters: &[Parameter], variables: Variables)
             // Alpha or beta in an integer parameter usually means that two arguments are swapped. A whole value such as
             // 1 would fit and hide the mistake, so it is refused too.
             Parameter::Value(Type::Signed(_) | Type::Unsigned(_))
-                if is_scalar && problem.precision != Precision::I8 =>
+                if is_scalar && !problem.accumulator().is_integer() =>
             {
                 Err(unfit())
             }

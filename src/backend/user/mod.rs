@@ -20,4 +20,4 @@ pub use python::{PythonCall, PythonOnHost, PythonSource};
 pub(super) use python::{python_plan, python_spec};
 pub use tma::TmaArgument;
 use variables::Variables;
-pub use variables::{ACTIVATION, SM_COUNT, VARIABLES, parameter_number};
+pub use variables::{ACTIVATION, LATER_VARIABLES, VARIABLES, parameter_number};

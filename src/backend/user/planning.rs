@@ -36,6 +36,7 @@ fn cpp_type(dtype: DType) -> &'static str {
         DType::E4m3 => "__nv_fp8_e4m3",
         DType::E5m2 => "__nv_fp8_e5m2",
         DType::I8 => "signed char",
+        DType::U8 | DType::E8m0 => "unsigned char",
         DType::I32 => "int",
         DType::Cf32 => "float2",
         DType::Cf64 => "double2",
@@ -44,7 +45,7 @@ fn cpp_type(dtype: DType) -> &'static str {
 
 /// `text` with each parameter replaced by its value, and each of [`TYPE_NAMES`] by its C++ type.
 fn substitute(text: &str, Variables { problem, params, .. }: Variables) -> String {
-    let dtypes = [problem.precision.input(), problem.output, problem.precision.accumulator()];
+    let dtypes = [problem.precision.input(), problem.output, problem.accumulator()];
     let mut result = text.to_owned();
     for range in names_in(text).collect::<Vec<_>>().into_iter().rev() {
         let name = &text[range.clone()];
@@ -153,20 +154,8 @@ impl UserBackend {
                 return Some(format!("{what} is {}, and the `args` of {name} have no {absent}", number(value)));
             }
         }
-        let (fusion, is_launcher) =
-            (problem.fusion, kernel.launch.is_none() && !matches!(kernel.code, Code::Python(_)));
-        let takes_bias = kernel.args.iter().flatten().any(|arg| arg.role() == Some(Role::Bias));
-        // A launcher from before there were epilogues has no `args`, or names neither.
-        let takes_activation = !is_launcher || takes_bias || kernel.args.is_some() && kernel.receives(ACTIVATION);
-        match (fusion.has_bias, takes_bias) {
-            (true, false) => return Some(format!("the epilogue is {fusion}, and the `args` of {name} have no bias")),
-            (false, true) if !is_launcher => {
-                return Some(format!("{name} takes a bias, and the job's `epilogue` is {fusion}"));
-            }
-            _ if fusion.has_activation() && !takes_activation => {
-                return Some(format!("the epilogue is {fusion}, and the `args` of {name} have no {ACTIVATION}"));
-            }
-            _ => {}
+        if let Some(reason) = self.mismatched_form(problem) {
+            return Some(reason);
         }
         let has_f16_sums = problem.precision == Precision::F16 || problem.precision.is_fp8();
         match kernel.sums_in_f16 {
@@ -176,6 +165,37 @@ impl UserBackend {
             }
             _ => None,
         }
+    }
+
+    /// Explains why the kernel's `args` do not suit the problem's epilogue, scales, weights or groups.
+    fn mismatched_form(&self, problem: &Problem) -> Option<String> {
+        let (kernel, name, fusion) = (&self.0, &self.0.name, problem.fusion);
+        let is_launcher = kernel.launch.is_none() && !matches!(kernel.code, Code::Python(_));
+        let takes = |role| kernel.args.iter().flatten().any(|arg| arg.role() == Some(role));
+        for role in Role::EXTRAS {
+            let axis = match role {
+                Role::Bias => &axes::EPILOGUE,
+                Role::Offsets => &axes::GROUPS,
+                Role::ScaleA => &axes::SCALES,
+                Role::ScaleB if problem.precision.input().bits() == 8 => &axes::SCALES,
+                _ => &axes::WEIGHTS,
+            };
+            let (key, value) = (axis.column, (axis.cell)(problem));
+            match (problem.has(role), takes(role)) {
+                (true, false) => {
+                    return Some(format!("the job's `{key}` is {value}, and the `args` of {name} have no {role}"));
+                }
+                (false, true) if !is_launcher => {
+                    return Some(format!("{name} takes {role}, and the job's `{key}` is {value}"));
+                }
+                _ => {}
+            }
+        }
+        // A launcher from before there were epilogues has no `args`, or names neither.
+        let takes_activation =
+            !is_launcher || takes(Role::Bias) || kernel.args.is_some() && kernel.receives(ACTIVATION);
+        (fusion.has_activation() && !takes_activation)
+            .then(|| format!("the job's `epilogue` is {fusion}, and the `args` of {name} have no {ACTIVATION}"))
     }
 
     fn traits(&self, variables: Variables, config: Option<LaunchConfig>) -> KernelTraits {
@@ -231,7 +251,7 @@ impl Backend for UserBackend {
         match self.0.code {
             Code::Python(_) if self.0.additions.is_on_cpu => python_spec(&self.0.name, Processor::Cpu),
             Code::Python(_) => python_spec(&self.0.name, Processor::Gpu),
-            _ => BackendSpec { axes: axes::FUSED, ..BackendSpec::gpu(&self.0.name) },
+            _ => BackendSpec { axes: axes::ALL, ..BackendSpec::gpu(&self.0.name) },
         }
     }
 

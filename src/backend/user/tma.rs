@@ -42,7 +42,7 @@ impl TmaArgument {
         let axes = match role {
             Role::A => ["m", "k"],
             Role::B => ["k", "n"],
-            Role::C | Role::Bias => ["m", "n"],
+            _ => ["m", "n"],
         };
         let (axis, bytes) = (axes[usize::from(storage.by_rows)], storage.dtype.bytes(along.min(1e9) as usize));
         let reason = match () {

@@ -23,9 +23,9 @@ pub const VARIABLES: [&str; 15] = [
     "element_bytes",
 ];
 
-/// Unlike the names above, a parameter may take these for itself: the number of the GPU's multiprocessors, and that of the
-/// problem's activation.
-pub const SM_COUNT: &str = "sm_count";
+/// Unlike the names above, a parameter may take these for itself: the number of the GPU's multiprocessors, that of the
+/// problem's activation, the number of groups, and the terms that share a scale.
+pub const LATER_VARIABLES: [&str; 4] = ["sm_count", ACTIVATION, "groups", "group_size"];
 pub const ACTIVATION: &str = "activation";
 
 /// What a parameter's value is in an expression, or None if it is a word.
@@ -56,12 +56,12 @@ impl<'a> Variables<'a> {
         if let Some(text) = self.params.0.get(name) {
             return parameter_number(text).ok_or_else(|| format!("{name} is `{text}`, which is not a number"));
         }
-        if name == SM_COUNT {
-            return Ok(self.sm_count as f64);
-        }
         let problem = self.problem;
-        if name == ACTIVATION {
-            return Ok((problem.fusion.activation as u8).into());
+        if let Some(at) = LATER_VARIABLES.iter().position(|known| *known == name) {
+            return Ok(
+                [self.sm_count, problem.fusion.activation as usize, problem.group_count(), problem.group_size()][at]
+                    as f64,
+            );
         }
         let [a, b, c] = Role::MATRICES.map(|role| problem.storage(role));
         let stride = |storage: Storage| storage.lines() as f64 * storage.ld() as f64;

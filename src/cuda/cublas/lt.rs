@@ -10,9 +10,9 @@ use cudarc::cublaslt::sys::{
 
 use super::explain;
 use crate::cuda::api::Api;
-use crate::cuda::driver::Buffer;
+use crate::cuda::driver::{Address, Buffer};
 use crate::outcome::PointError;
-use crate::problem::{Activation, DType, Fusion, Problem, Role};
+use crate::problem::{Activation, DType, Fusion, Problem, Role, Scales};
 
 pub static LT: Api = Api::new(explain);
 
@@ -24,6 +24,8 @@ pub struct Matmul<'a> {
     operation: sys::cublasLtMatmulDesc_t,
     layouts: [sys::cublasLtMatrixLayout_t; 3],
     preference: sys::cublasLtMatmulPreference_t,
+    /// The scales of cuBLASLt's A and B.
+    scales: [Role; 2],
     /// The heuristic's algorithms, with its best guess first.
     candidates: Vec<sys::cublasLtMatmulHeuristicResult_t>,
 }
@@ -51,6 +53,17 @@ fn epilogue(Fusion { has_bias, activation }: Fusion) -> u32 {
     }) as u32
 }
 
+/// None for the default, which is also the only mode that a cuBLASLt before 12.8 knows.
+fn scale_mode(scales: Scales, role: Role) -> Option<i32> {
+    use sys::cublasLtMatmulMatrixScale_t as Mode;
+    Some(match scales {
+        Scales::None | Scales::Tensor => return None,
+        Scales::Row => Mode::CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F,
+        Scales::Block if role == Role::ScaleA => Mode::CUBLASLT_MATMUL_MATRIX_SCALE_VEC128_32F,
+        Scales::Block => Mode::CUBLASLT_MATMUL_MATRIX_SCALE_BLK128x128_32F,
+    } as i32)
+}
+
 impl Lt {
     pub fn open() -> Result<Self, PointError> {
         let mut handle = null_mut();
@@ -58,8 +71,16 @@ impl Lt {
         unsafe { call!(LT, cublasLtCreate(&mut handle)) }.map(|()| Self(handle))
     }
 
-    /// Sets up a column-major problem, and asks the heuristic for up to `most` algorithms.
-    pub fn plan(&self, problem: &Problem, workspace: usize, most: usize) -> Result<Matmul<'_>, PointError> {
+    /// Sets up a column-major problem, and asks the heuristic for up to `most` algorithms. `order` has the job's operands
+    /// that are its A and B.
+    pub fn plan(
+        &self,
+        problem: &Problem,
+        order: [Role; 2],
+        workspace: &Buffer,
+        most: usize,
+    ) -> Result<Matmul<'_>, PointError> {
+        let scales = order.map(|role| if role == Role::A { Role::ScaleA } else { Role::ScaleB });
         let too_many = |_| PointError::Skip(format!("cuBLASLt takes a batch of at most {}", i32::MAX));
         let batch = i32::try_from(problem.batch).map_err(too_many)?;
         // Allows split-K reductions only in the compute type, so that partial sums are not rounded to the output type.
@@ -73,15 +94,12 @@ impl Lt {
                 operation: null_mut(),
                 layouts: [null_mut(); 3],
                 preference: null_mut(),
+                scales,
                 candidates: vec![std::mem::zeroed(); most],
             };
             call!(
                 LT,
-                cublasLtMatmulDescCreate(
-                    &mut it.operation,
-                    compute_type(problem),
-                    data_type(problem.precision.accumulator())
-                )
+                cublasLtMatmulDescCreate(&mut it.operation, compute_type(problem), data_type(problem.accumulator()))
             )?;
             let ops = [
                 (Describe::CUBLASLT_MATMUL_DESC_TRANSA, problem.transpose.a),
@@ -93,6 +111,14 @@ impl Lt {
             }
             let (attribute, fused) = (Describe::CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue(problem.fusion));
             call!(LT, cublasLtMatmulDescSetAttribute(it.operation, attribute, from_ref(&fused).cast(), 4))?;
+            let attributes = [Describe::CUBLASLT_MATMUL_DESC_A_SCALE_MODE, Describe::CUBLASLT_MATMUL_DESC_B_SCALE_MODE];
+            for (attribute, role) in attributes.into_iter().zip(scales) {
+                if let Some(mode) = scale_mode(problem.scales, role) {
+                    call!(LT, cublasLtMatmulDescSetAttribute(it.operation, attribute, from_ref(&mode).cast(), 4))?;
+                }
+            }
+            // The heuristic wants addresses for the scales, but does not read them.
+            it.set_addresses(|role| (role != Role::Bias && problem.has(role)).then_some(workspace.address))?;
             for (layout, role) in it.layouts.iter_mut().zip(Role::MATRICES) {
                 let storage = problem.storage(role);
                 let (rows, cols, stride) = (storage.line_len() as u64, storage.lines() as u64, storage.stride() as i64);
@@ -108,7 +134,7 @@ impl Lt {
             call!(LT, cublasLtMatmulPreferenceCreate(&mut it.preference))?;
             let (room, schemes) =
                 (Prefer::CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, Prefer::CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK);
-            call!(LT, cublasLtMatmulPreferenceSetAttribute(it.preference, room, from_ref(&workspace).cast(), 8))?;
+            call!(LT, cublasLtMatmulPreferenceSetAttribute(it.preference, room, from_ref(&workspace.len).cast(), 8))?;
             call!(LT, cublasLtMatmulPreferenceSetAttribute(it.preference, schemes, from_ref(&reductions).cast(), 4))?;
             let [a, b, c] = it.layouts;
             call!(
@@ -138,10 +164,20 @@ impl Matmul<'_> {
         self.candidates.len()
     }
 
-    pub fn set_bias(&self, address: u64) -> Result<(), PointError> {
-        let attribute = Describe::CUBLASLT_MATMUL_DESC_BIAS_POINTER;
-        // SAFETY: the descriptor is live, and the attribute is a pointer.
-        unsafe { call!(LT, cublasLtMatmulDescSetAttribute(self.operation, attribute, from_ref(&address).cast(), 8)) }
+    /// Sets the addresses of the bias and the scales, where `address` gives one.
+    pub fn set_addresses(&self, address: impl Fn(Role) -> Option<Address>) -> Result<(), PointError> {
+        let attributes = [
+            (Role::Bias, Describe::CUBLASLT_MATMUL_DESC_BIAS_POINTER),
+            (self.scales[0], Describe::CUBLASLT_MATMUL_DESC_A_SCALE_POINTER),
+            (self.scales[1], Describe::CUBLASLT_MATMUL_DESC_B_SCALE_POINTER),
+        ];
+        for (address, attribute) in attributes.into_iter().filter_map(|(role, it)| Some((address(role)?, it))) {
+            // SAFETY: the descriptor is live, and the attribute is a pointer.
+            unsafe {
+                call!(LT, cublasLtMatmulDescSetAttribute(self.operation, attribute, from_ref(&address).cast(), 8))
+            }?;
+        }
+        Ok(())
     }
 
     /// # Safety

@@ -66,6 +66,7 @@ pub(super) fn data_type(dtype: DType) -> DataType {
         DType::E4m3 => DataType::CUDA_R_8F_E4M3,
         DType::E5m2 => DataType::CUDA_R_8F_E5M2,
         DType::I8 => DataType::CUDA_R_8I,
+        DType::U8 | DType::E8m0 => DataType::CUDA_R_8U,
         DType::I32 => DataType::CUDA_R_32I,
         DType::Cf32 => DataType::CUDA_C_32F,
         DType::Cf64 => DataType::CUDA_C_64F,
@@ -135,7 +136,7 @@ impl Cublas {
                 Some(lt) => lt,
                 None => Lt::open().map(|lt| self.lt.get_or_init(|| lt))?,
             };
-            matmul = Some(lt.plan(&problem, self.workspace.len, candidates)?);
+            matmul = Some(lt.plan(&problem, order, &self.workspace, candidates)?);
         }
         Ok(Gemm { cublas: self, storages: Role::MATRICES.map(|role| problem.storage(role)), problem, order, matmul })
     }
@@ -165,12 +166,12 @@ impl Gemm<'_> {
         let [a, b, c] = [self.order[0], self.order[1], Role::C].map(|role| args.tensors[role] as *mut std::ffi::c_void);
         let held = [args.epilogue.alpha, args.epilogue.beta].map(|scalar| {
             let mut held = 0u128;
-            problem.precision.accumulator().set(bytemuck::bytes_of_mut(&mut held), 0, scalar.into());
+            problem.accumulator().set(bytemuck::bytes_of_mut(&mut held), 0, scalar.into());
             held
         });
         let [alpha, beta] = held.each_ref().map(|held| std::ptr::from_ref(held).cast());
         if let Some(matmul) = &self.matmul {
-            args.tensors.get(Role::Bias).map_or(Ok(()), |&bias| matmul.set_bias(bias))?;
+            matmul.set_addresses(|role| args.tensors.get(role).copied())?;
             // SAFETY: the scalars have the accumulator's type, and `Lt::plan` was given this workspace's size.
             return unsafe { matmul.enqueue(candidate, [a, b, c], [alpha, beta], &cublas.workspace, cublas.stream) };
         }

@@ -11,7 +11,7 @@ use super::{Address, Context};
 use crate::cuda::compile::{Binary, LAUNCHER_SYMBOL, PREPARE_SYMBOL};
 use crate::host::linux::SharedMemory;
 use crate::outcome::PointError;
-use crate::problem::{LaunchArgs, Params, Problem, Role};
+use crate::problem::{LaunchArgs, Params, Problem, Role, Tensor, axes};
 
 /// `runner_gemm` in kernels/user/runner.h. Fields are only ever appended.
 #[repr(C)]
@@ -29,6 +29,11 @@ struct Gemm {
     workspace_bytes: usize,
     bias: Address,
     epilogue: *const c_char,
+    quantization: [Address; 4],
+    offsets: Address,
+    groups: usize,
+    group_size: usize,
+    forms: [*const c_char; 2],
 }
 
 type HostFunction = unsafe extern "C" fn(*const Gemm) -> i32;
@@ -108,8 +113,9 @@ impl Launcher {
         let words: [&dyn ToString; 5] =
             [&problem.precision, &problem.output, &problem.layout, &problem.transpose, params];
         let words = words.map(|word| CString::new(word.to_string()).unwrap_or_default());
-        let epilogue = CString::new(problem.fusion.to_string()).unwrap_or_default();
-        BoundLauncher { epilogue, launcher: self, problem: problem.clone(), words, workspace }
+        let forms = [&axes::EPILOGUE, &axes::SCALES, &axes::WEIGHTS];
+        let forms = forms.map(|axis| CString::new((axis.cell)(problem)).unwrap_or_default());
+        BoundLauncher { forms, launcher: self, problem: problem.clone(), words, workspace }
     }
 }
 
@@ -118,7 +124,8 @@ pub struct BoundLauncher {
     launcher: Launcher,
     problem: Problem,
     words: [CString; 5],
-    epilogue: CString,
+    /// The epilogue, the scales and the weights.
+    forms: [CString; 3],
     workspace: (Address, usize),
 }
 
@@ -127,10 +134,12 @@ impl BoundLauncher {
         self.launcher.prepare.is_some()
     }
 
-    /// Calls the user's `prepare`, which is not told where A and C are.
+    /// Calls the user's `prepare`, which is told only where B and what goes with it are.
     pub fn prepare(&self, context: &Context, args: &LaunchArgs<Address>) -> Result<(), PointError> {
         let mut args = args.clone();
-        (args.tensors[Role::A], args.tensors[Role::C]) = (0, 0);
+        for Tensor { role, .. } in self.problem.tensors().filter(|it| it.role.operand() != Role::B) {
+            args.tensors[role] = 0;
+        }
         self.launcher.prepare.map_or(Ok(()), |function| self.run(function, "`prepare`", context, &args))
     }
 
@@ -148,6 +157,8 @@ impl BoundLauncher {
     ) -> Result<(), PointError> {
         let (size, batch, words) = (self.problem.size, self.problem.batch, &self.words);
         let storages = Role::MATRICES.map(|role| self.problem.storage(role));
+        let address = |role| args.tensors.get(role).copied().unwrap_or(0);
+        let [epilogue, forms @ ..] = self.forms.each_ref().map(|word| word.as_ptr());
         let gemm = Gemm {
             size: size_of::<Gemm>(),
             stream: context.stream.0.cast(),
@@ -160,8 +171,13 @@ impl BoundLauncher {
             words: words.each_ref().map(|word| word.as_ptr()),
             workspace: self.workspace.0,
             workspace_bytes: self.workspace.1,
-            bias: args.tensors.get(Role::Bias).copied().unwrap_or(0),
-            epilogue: self.epilogue.as_ptr(),
+            bias: address(Role::Bias),
+            epilogue,
+            quantization: [Role::ScaleA, Role::ScaleB, Role::ZeroB, Role::GlobalScaleB].map(address),
+            offsets: address(Role::Offsets),
+            groups: self.problem.group_count(),
+            group_size: self.problem.group_size(),
+            forms,
         };
         // SAFETY: the struct and its strings outlive the call, and the signature is the documented one.
         match unsafe { call_without_handlers(&gemm, function) } {
@@ -196,6 +212,11 @@ mod tests {
             ("workspace_bytes", offset_of!(Gemm, workspace_bytes), 184),
             ("bias", offset_of!(Gemm, bias), 192),
             ("epilogue", offset_of!(Gemm, epilogue), 200),
+            ("scale_a", offset_of!(Gemm, quantization), 208),
+            ("offsets", offset_of!(Gemm, offsets), 240),
+            ("groups", offset_of!(Gemm, groups), 248),
+            ("group_size", offset_of!(Gemm, group_size), 256),
+            ("scales", offset_of!(Gemm, forms), 264),
         ];
         let header = crate::cuda::compile::embedded::text("user/runner.h");
         let mut source = format!(

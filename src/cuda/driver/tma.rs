@@ -49,7 +49,7 @@ impl TensorMap {
             DType::F16 => DataType::CU_TENSOR_MAP_DATA_TYPE_FLOAT16,
             DType::Bf16 => DataType::CU_TENSOR_MAP_DATA_TYPE_BFLOAT16,
             DType::I32 => DataType::CU_TENSOR_MAP_DATA_TYPE_INT32,
-            DType::E4m3 | DType::E5m2 | DType::I8 => DataType::CU_TENSOR_MAP_DATA_TYPE_UINT8,
+            DType::E4m3 | DType::E5m2 | DType::I8 | DType::U8 | DType::E8m0 => DataType::CU_TENSOR_MAP_DATA_TYPE_UINT8,
             DType::Cf32 | DType::Cf64 => DataType::CU_TENSOR_MAP_DATA_TYPE_UINT64,
         };
         Self::encode(address, storage, data_type, tma_box)

@@ -51,7 +51,8 @@ impl Collector {
     }
 
     pub fn add(&mut self, shape: Shape) -> Result<(), String> {
-        self.calls_of(shape).map(|calls| *calls = calls.saturating_add(shape.calls))
+        let more = shape.calls;
+        self.calls_of(shape).map(|calls| *calls = calls.saturating_add(more))
     }
 
     /// Adds a recorded call, whose matrices have these `leading` dimensions. A recording cannot be mended by hand, so a
@@ -100,7 +101,7 @@ impl Collector {
     }
 
     pub fn shapes(&self) -> impl Iterator<Item = Shape> {
-        self.calls.iter().filter(|(_, calls)| **calls > 0).map(|(&shape, &calls)| Shape { calls, ..shape })
+        self.calls.iter().filter(|(_, calls)| **calls > 0).map(|(shape, &calls)| Shape { calls, ..shape.clone() })
     }
 
     /// Fails if there is no shape, with the notes as the cause.

@@ -1,5 +1,6 @@
 //! Says what each column of a table of shapes holds, from its name.
 
+use super::shape::FORM_AXES;
 use super::unknown_columns;
 use crate::text::quoted;
 
@@ -32,7 +33,9 @@ pub enum Role {
     Compute,
     /// A name such as `accum`. It is the compute type only if the cells are types.
     VagueCompute,
-    /// A bias or an activation.
+    /// An axis of `FORM_AXES`, by its position there.
+    Form(usize),
+    /// A bias or an activation, as other programs name it.
     Epilogue,
     /// Whether the product is a grouped GEMM.
     Grouped,
@@ -64,7 +67,7 @@ const NAMES: [(Role, &str); 17] = [
     (Role::Transpose(Of::All), "ops"),
     (Role::Transpose(Of::A), "ta at aᵀ opa aop tra atr xposea lhst"),
     (Role::Transpose(Of::B), "tb bt bᵀ opb bop trb btr xposeb rhst weightt"),
-    (Role::Epilogue, "epilogue activationtype activation biasvector bias hasbias usebias"),
+    (Role::Epilogue, "activationtype activation biasvector bias hasbias usebias"),
     (Role::Grouped, "groupedgemm"),
     (Role::OperationKind, "operationkind"),
     (
@@ -149,7 +152,8 @@ fn without_remark(heading: &str) -> &str {
 
 fn role(heading: &str) -> Role {
     let lookup = |name: String| {
-        let listed = NAMES.iter().find(|(_, names)| is_in(names, &name)).map(|(role, _)| *role);
+        let form = FORM_AXES.iter().position(|axis| axis.column == name).map(Role::Form);
+        let listed = form.or(NAMES.iter().find(|(_, names)| is_in(names, &name)).map(|(role, _)| *role));
         // Without this, `dtype` would be the type of D.
         let is_whole = |properties| is_in(properties, &name);
         listed.or(is_whole(TYPES).then_some(Role::Type(Of::All))).or_else(|| by_parts(&name))
@@ -158,7 +162,7 @@ fn role(heading: &str) -> Role {
         // A remark in brackets is dropped, as in `transA (0/1)`.
         let mut words = words(heading.split(['(', '[']).find(|part| !part.is_empty())?);
         words.retain(|word| !FILLERS.contains(&word.as_str()) && !["of", "is", "mat"].contains(&word.as_str()));
-        let is_loose = |role: &Role| !matches!(role, Role::Extent(_) | Role::Calls);
+        let is_loose = |role: &Role| !matches!(role, Role::Extent(_) | Role::Calls | Role::Form(_));
         Some(words.concat()).filter(|name| name.len() > 1).and_then(lookup).filter(is_loose)
     };
     let extent = || lookup(words(without_remark(heading)).concat()).filter(|role| matches!(role, Role::Extent(_)));

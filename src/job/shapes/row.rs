@@ -2,10 +2,11 @@
 
 use super::Shape;
 use super::columns::{Column, Header, Of, Role, Source};
+use super::shape::FORM_AXES;
 use super::types::{Type, Types, is_type_name};
 use super::unknown_columns;
 use super::values::{self, whole};
-use crate::problem::{Layout, Op, Precision, Size, Transpose};
+use crate::problem::{Layout, Op, Precision, Size, Transpose, axes};
 use crate::text::quoted;
 
 const MOST_CALLS: u64 = 1_000_000_000_000;
@@ -115,9 +116,19 @@ impl<'a> Cells<'a> {
                 self.row.leading[(of as usize).clamp(1, 3) - 1] = leading;
             }
             Role::Compute => self.computes.push(cell),
+            Role::Form(at) => {
+                // One group is an ordinary product.
+                let axis = FORM_AXES[at];
+                let is_off = values::is_off(cell) || *axis == axes::GROUPS && cell == "1";
+                match axis.filter(if is_off { "none" } else { cell }) {
+                    Ok(value) => shape.forms.push((axis.column, value)),
+                    Err(_) if *axis == axes::EPILOGUE => self.row.has_epilogue = true,
+                    Err(cause) => return Err(format!("{cause}. To have the column ignored, name it `note`")),
+                }
+            }
             Role::Epilogue => self.row.has_epilogue |= !values::is_off(cell),
             Role::Grouped if !values::is_off(cell) => {
-                return Err("this row is a grouped GEMM, which cannot be run. Remove the row".into());
+                return Err("this row is a grouped GEMM, but does not say how its rows are grouped. Remove it, or write it with a column groups".into());
             }
             Role::OperationKind if !cell.eq_ignore_ascii_case("gemm") => {
                 return Err(format!("the operation {} is not a dense GEMM. Remove the row", quoted(cell)));
@@ -201,6 +212,13 @@ pub fn parse(header: &mut Header, cells: &[&str], size: Size, decimal_mark: char
             // NumPy calls the layouts C and F.
             Role::Vague(of) if ["C", "F"].contains(cell) && column.heading.to_lowercase().contains("order") => {
                 Role::Layout(of)
+            }
+            // Such a column may also count a layer's parameters.
+            Role::Form(at)
+                if [&axes::SCALES, &axes::WEIGHTS].contains(&FORM_AXES[at])
+                    && cell.starts_with(|c| ('1'..='9').contains(&c)) =>
+            {
+                Role::Unknown
             }
             Role::Vague(of) => values::role_by_cell(of, cell).unwrap_or(Role::Unknown),
             Role::VagueCompute if Type::parse(cell).is_some() || is_type_name(cell) => Role::Compute,

@@ -16,8 +16,11 @@ impl Scalar {
     }
 }
 
+/// The axes that a table sets in a column of the same name, with the values of a job file.
+pub static FORM_AXES: [&Axis; 4] = [&axes::EPILOGUE, &axes::SCALES, &axes::WEIGHTS, &axes::GROUPS];
+
 /// Each value that is given overrides the job's values on that axis.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Shape {
     pub size: Size,
     pub precision: Option<Precision>,
@@ -30,6 +33,8 @@ pub struct Shape {
     pub beta: Option<Scalar>,
     pub batch: Option<usize>,
     pub pad: Option<usize>,
+    /// The axes of [`FORM_AXES`] that it sets, each with its cell as the CSV would have it.
+    pub forms: Vec<(&'static str, String)>,
     pub calls: u64,
 }
 
@@ -57,6 +62,7 @@ impl Shape {
             beta: None,
             batch: None,
             pad: None,
+            forms: Vec::new(),
             calls: 1,
         }
     }
@@ -82,7 +88,9 @@ impl Shape {
             _ if *axis == axes::BETA => given(self.beta, |problem, it| problem.beta = it.get()),
             _ if *axis == axes::BATCH => given(self.batch, |problem, it| problem.batch = it),
             _ if *axis == axes::PAD => given(self.pad, |problem, it| problem.pad = it),
-            _ => None,
+            _ => {
+                self.forms.iter().find(|(column, _)| *column == axis.column).and_then(|(_, cell)| axis.parse(cell).ok())
+            }
         }
     }
 
@@ -102,8 +110,8 @@ impl Shape {
 
     /// The shape with the `pad` of these paddings. Returns None if they differ, which `pad` cannot express. Packed
     /// matrices leave the axis to the job.
-    pub fn with_paddings(self, paddings: &[usize]) -> Option<Self> {
+    pub fn with_paddings(&self, paddings: &[usize]) -> Option<Self> {
         let pad = paddings.first().copied().filter(|&pad| pad > 0);
-        paddings.windows(2).all(|pair| pair[0] == pair[1]).then_some(Self { pad, ..self })
+        paddings.windows(2).all(|pair| pair[0] == pair[1]).then_some(Self { pad, ..self.clone() })
     }
 }

@@ -153,7 +153,7 @@ impl TableReader {
         if let Some(label) = total.filter(|_| self.sums[1].is_empty()) {
             self.sums[1..].iter_mut().for_each(|sums| sums.add(numbers));
             // The shape takes its place in the order now, in case it is one.
-            shape.iter().try_for_each(|&shape| shapes.calls_of(shape).map(drop))?;
+            shape.iter().try_for_each(|shape| shapes.calls_of(shape.clone()).map(drop))?;
             self.top = Some((label, numbers, shape, number));
             return Ok(());
         }

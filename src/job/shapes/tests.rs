@@ -270,6 +270,20 @@ fn a_real_cublaslt_log_gives_the_same_calls_at_levels_2_and_5() {
 }
 
 #[test]
+fn a_table_sets_the_epilogue_the_scales_the_weights_and_the_groups() {
+    let table = "m,n,k,dtype,Epilogue,scales,weights,groups\n8,8,8,bf16,Bias+SiLU,,INT4/32,1\n8,8,8,int8,,rowwise,none,3+5\n\
+                 8,8,8,f16,dgelu,,,4\n";
+    let (shapes, notes) = read(table);
+    assert_eq!(
+        shapes,
+        ["8x8x8 bf16 bias+silu i4/32 weights", "8x8x8 i8 row scales to bf16 groups 3+5", "8x8x8 f16 groups 4"]
+    );
+    assert_eq!(notes, "1 line is run without the fused bias or activation (line 4)");
+    assert_eq!(read("m,n,k,weights\n8,8,8,64\n").0, ["8x8x8 f32"]);
+    assert_refused("m,n,k,weights\n8,8,8,nf4\n", Some(2), "unknown kind of weights `nf4`");
+}
+
+#[test]
 fn a_real_trace_gives_each_product_once_as_row_major() {
     let (shapes, notes) = read(sample("h100-trace.json"));
     let expected = [

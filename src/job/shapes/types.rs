@@ -2,7 +2,7 @@
 
 use super::Shape;
 use crate::problem::spellings::{PRECISIONS, ambiguous_precision};
-use crate::problem::{DType, Precision};
+use crate::problem::{DType, Precision, axes};
 use crate::text::quoted;
 
 /// The namespaces and the prefixes of constants, in the order in which they may follow each other.
@@ -137,7 +137,10 @@ impl Types<'_> {
         if let Some((c, d)) = self.c.zip(self.d).filter(|_| reads_c && dtype(self.c) != Ok(shape.output)) {
             return Err(format!("C is {} and D is {}, and the result overwrites C here", quoted(c), quoted(d)));
         }
-        shape.precision.zip(shape.output).map_or(Ok(()), |(precision, output)| check_output(precision, output))
+        // With scales, the output of i8 is that of the 8-bit floats.
+        let is_scaled = shape.forms.iter().any(|(column, cell)| *column == axes::SCALES.column && cell != "none");
+        let precision = shape.precision.map(|it| if it == Precision::I8 && is_scaled { Precision::E4m3 } else { it });
+        precision.zip(shape.output).map_or(Ok(()), |(precision, output)| check_output(precision, output))
     }
 
     /// The compute type, quoted, if it is not how the shape's precision is computed.

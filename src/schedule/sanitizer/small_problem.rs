@@ -50,7 +50,9 @@ impl SmallProblems<'_> {
     /// takes.
     pub fn smallest(&self) -> Result<Planned, PointError> {
         let Size { m, n, k } = self.called().size;
-        let sizes = STEPS.map(|step| Size::new(shrunk(m, step), shrunk(n, step), shrunk(k, 2 * step)));
+        let stated_rows = self.called().groups.and_then(|groups| groups.rows());
+        let sizes =
+            STEPS.map(|step| Size::new(stated_rows.unwrap_or(shrunk(m, step)), shrunk(n, step), shrunk(k, 2 * step)));
         let planned = sizes.into_iter().filter_map(|size| self.at(size).ok());
         planned.min_by_key(|it| it.plan.builds != self.own.builds).map_or_else(|| self.at_own_size(), Ok)
     }

@@ -11,7 +11,8 @@ use super::experiment::Experiment;
 use crate::outcome::{Diagnosis, PointError};
 use crate::problem::{Place, Role, Value};
 
-/// The probe takes up to about 250 launches, each with an upload. A problem with a larger matrix is not probed.
+/// The probe takes up to about 250 launches, each with an upload. A problem with a larger matrix is not probed,
+/// nor is one with 4-bit weights or groups.
 const MOST_ELEMENTS: usize = 1 << 20;
 
 /// How many elements are named from the start of an operand's memory. The last one is named too.
@@ -24,7 +25,8 @@ pub struct DependenceProbe<'a>(pub Experiment<'a>);
 
 impl DependenceProbe<'_> {
     pub fn wrong_index(&mut self) -> Result<Option<Finding>, PointError> {
-        if Role::MATRICES.into_iter().any(|role| self.len(role) > MOST_ELEMENTS) {
+        let is_b_like_a = self.0.problem.weights.is_none() && self.0.problem.groups.is_none();
+        if !is_b_like_a || Role::MATRICES.into_iter().any(|role| self.len(role) > MOST_ELEMENTS) {
             return Ok(None);
         }
         let mut faults: Vec<String> = self.misreading(Role::A)?.into_iter().chain(self.misreading(Role::B)?).collect();

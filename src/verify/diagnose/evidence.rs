@@ -148,6 +148,10 @@ fn facts(
         TestCaseKind::Precision(full) => format!("On inputs that copy elements of {full} to C, "),
         TestCaseKind::Range(full) => format!("On inputs that copy very large and very small elements of {full} to C, "),
         TestCaseKind::OneSign(_) => "On inputs of one sign, where every partial sum is exact, ".into(),
+        TestCaseKind::Index(_) if problem.is_quantized() => {
+            "On small whole numbers with powers of two as scales, ".into()
+        }
+        TestCaseKind::Index(_) => "On inputs of 1 and -1, with the groups in reverse order, ".into(),
         TestCaseKind::Job => String::new(),
     };
     let digits = if problem.output.digits() > 31 { 17 } else { 9 };

@@ -13,8 +13,9 @@ pub struct Experiment<'a> {
 
 impl Experiment<'_> {
     pub fn put(&mut self, role: Role, element: impl Fn(Place) -> f64 + Sync) -> Result<(), PointError> {
-        let storage = self.problem.storage(role);
-        let fill = |first, bytes: &mut [u8]| storage.fill(first, bytes, |place| Value::from(element(place)));
+        let problem = self.problem;
+        let fill =
+            |first, bytes: &mut [u8]| problem.fill_unscaled(role, first, bytes, |place| Value::from(element(place)));
         self.kernel.matrices().put(role, Contents::Experiment(&fill))
     }
 
@@ -22,9 +23,8 @@ impl Experiment<'_> {
     /// activation, a negative one reads as 0.
     pub fn run(&mut self) -> Result<Value, PointError> {
         self.kernel.matrices().put(Role::C, Contents::Zeros)?;
-        if self.problem.fusion.has_bias {
-            self.kernel.matrices().put(Role::Bias, Contents::Zeros)?;
-        }
+        let problem = self.problem;
+        Role::EXTRAS.into_iter().filter(|&role| problem.has(role)).try_for_each(|role| self.put(role, |_| 0.0))?;
         self.kernel.call(Epilogue::IDENTITY)?;
         let element = self.kernel.matrices().peek(Role::C, self.problem.storage(Role::C).index(self.at))?;
         // At whole numbers, GELU and SiLU are within 0.3 of ReLU.

@@ -2,6 +2,7 @@
 //! dimension, or a wrong alpha or beta. A hypothesis is accepted only if it reproduces every sampled wrong element.
 
 use super::Finding;
+use super::operands::Misreading;
 use crate::outcome::Diagnosis;
 use crate::problem::{DType, Epilogue, Layout, Place, Problem, Role, Storage, Value};
 use crate::text::rounded;
@@ -27,6 +28,7 @@ struct Reading {
 struct Guess {
     readings: [Reading; 2],
     stores_transposed: bool,
+    misreading: Misreading,
 }
 
 /// The inputs of the epilogue and of the error bound for one element of C: the dot product, the sum of its terms'
@@ -44,19 +46,29 @@ pub struct Hypotheses<'a> {
     pub case: &'a dyn TestCase,
     pub samples: &'a [Miss],
     pub accumulator: DType,
+    /// Those of the test case.
+    pub offsets: Vec<i32>,
 }
 
 fn flipped(storage: Storage) -> Storage {
     Storage { by_rows: !storage.by_rows, ..storage }
 }
 
-impl Hypotheses<'_> {
+impl<'a> Hypotheses<'a> {
+    pub fn new(problem: &'a Problem, case: &'a dyn TestCase, samples: &'a [Miss], accumulator: DType) -> Self {
+        let mut offsets = problem.offsets();
+        if problem.has(Role::Offsets) {
+            case.fill(Role::Offsets, 0, bytemuck::cast_slice_mut(&mut offsets));
+        }
+        Self { problem, case, samples, accumulator, offsets }
+    }
+
     fn plain(&self) -> Guess {
         let reading = |role| {
             let storage = self.problem.storage(role);
             Reading { role, steps: storage.steps(), conjugates: storage.conjugated }
         };
-        Guess { readings: [Role::A, Role::B].map(reading), stores_transposed: false }
+        Guess { readings: [Role::A, Role::B].map(reading), stores_transposed: false, misreading: Misreading::None }
     }
 
     /// The test case's value at element `index` of a tensor's memory. None if the index is beyond the tensor.
@@ -72,15 +84,19 @@ impl Hypotheses<'_> {
         let (c, k) = (self.problem.storage(Role::C), self.problem.size.k);
         let (run, _) = flipped(c).runs(c.index(at), c.dtype.bytes(1)).next().filter(|_| k <= DEEPEST)?;
         let Place { batch, row, col } = if guess.stores_transposed { run.place(0) } else { at };
-        let read = |Reading { role, steps, conjugates }, i, j| {
-            let value = self.stored(role, batch * self.problem.storage(role).stride() + i * steps[0] + j * steps[1])?;
+        let read = |operand, Reading { role, steps, conjugates }, place| {
+            let stride = self.problem.storage(role).stride();
+            let stored = |it: Place| self.stored(role, it.batch * stride + it.row * steps[0] + it.col * steps[1]);
+            let value = self.operand((guess.misreading, operand), place, stored)?;
             Some(if conjugates { value.conj() } else { value })
         };
+        let of_b = self.matrix_of_b(guess.misreading, Place { batch, row, col })?;
         let old = if !self.case.epilogue().reads_c() { Value::ZERO } else { self.stored(Role::C, c.index(at))? };
         let bias = if self.problem.fusion.has_bias { self.stored(Role::Bias, col)?.re } else { 0.0 };
         let mut parts = Parts { sum: Value::ZERO, magnitude: 0.0, old, bias };
         for l in 0..k {
-            let term = read(guess.readings[0], row, l)? * read(guess.readings[1], l, col)?;
+            let term = read(Role::A, guess.readings[0], Place { batch, row, col: l })?
+                * read(Role::B, guess.readings[1], Place { batch: of_b, row: l, col })?;
             (parts.sum, parts.magnitude) = (parts.sum + term, parts.magnitude + modulus(term));
         }
         Some(parts)
@@ -105,16 +121,24 @@ impl Hypotheses<'_> {
         modulus(actual - value) <= 2.0 * bound
     }
 
+    fn reproduces(&self, guess: Guess, miss: &Miss) -> bool {
+        self.parts(guess, miss.place).is_some_and(|parts| self.gives(self.case.epilogue(), &parts, miss.actual))
+    }
+
+    /// A guess proves nothing if the correct product also matches all the samples within the same doubled bound.
+    fn fits_all(&self, fits: impl Fn(&Miss) -> bool) -> bool {
+        self.samples.iter().all(fits) && !self.samples.iter().all(|miss| self.reproduces(self.plain(), miss))
+    }
+
     fn fits(&self, guess: Guess) -> bool {
-        let fits = |miss: &Miss| {
-            self.parts(guess, miss.place).is_some_and(|parts| self.gives(self.case.epilogue(), &parts, miss.actual))
-        };
-        // A guess proves nothing if the correct product also matches all the samples within the same doubled bound.
-        let right = |miss: &Miss| {
-            self.parts(self.plain(), miss.place)
-                .is_some_and(|parts| self.gives(self.case.epilogue(), &parts, miss.actual))
-        };
-        self.samples.iter().all(fits) && !self.samples.iter().all(right)
+        self.fits_all(|miss| self.reproduces(guess, miss))
+    }
+
+    /// Whether each sample is reproduced by one of the misreadings.
+    pub(super) fn fits_any(&self, misreadings: &[Misreading]) -> bool {
+        self.fits_all(|miss| {
+            misreadings.iter().any(|&misreading| self.reproduces(Guess { misreading, ..self.plain() }, miss))
+        })
     }
 
     /// Whether every sampled element still holds the value that C had before the call.

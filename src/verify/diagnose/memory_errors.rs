@@ -74,9 +74,10 @@ pub fn index_overflow(problem: &Problem) -> Option<String> {
             Role::A => "m * k",
             Role::B => "k * n",
             Role::C => "m * n",
-            Role::Bias => "n",
+            _ => return format!("the size of {role}"),
         };
-        product.to_owned() + if problem.batch > 1 { " * batch" } else { "" }
+        let matrices = if problem.groups.is_some() { " * groups" } else { " * batch" };
+        product.to_owned() + if problem.matrices(role) > 1 { matrices } else { "" }
     };
     let elements = |role| problem.storage(role).bytes().0 * 8 / problem.storage(role).dtype.bits() as u128;
     let large = problem.tensors().map(|tensor| tensor.role).rev().find(|&role| elements(role) > 1 << 31)?;
@@ -107,7 +108,7 @@ pub fn explain_fault(error: PointError, problem: &Problem, tile_sides: &[usize])
     };
     let unaligned = || {
         let apart = |role| problem.storage(role).line_bytes();
-        let role = problem.tensors().map(|tensor| tensor.role).find(|&role| !apart(role).is_multiple_of(16))?;
+        let role = Role::MATRICES.into_iter().find(|&role| !apart(role).is_multiple_of(16))?;
         Some(format!(
             "a vector load or store, while the lines of {role} are {} bytes apart, not a multiple of 16",
             apart(role)

@@ -11,6 +11,7 @@ mod dependence;
 mod describe;
 mod epilogue;
 mod experiment;
+mod operands;
 mod precision;
 mod terms;
 
@@ -122,8 +123,7 @@ impl<'p> Diagnoser<'_, 'p> {
             };
         }
         let (problem, tally) = (self.problem(), &evidence.tally);
-        let hypotheses =
-            Hypotheses { problem, case, samples: &evidence.samples, accumulator: self.options.accumulator(problem) };
+        let hypotheses = Hypotheses::new(problem, case, &evidence.samples, self.options.accumulator(problem));
         // Zeros can hide a NaN that comes from a race, but they do not make its result right.
         let on_zeros = self.on_zeroed_scratch(case, tally)?;
         consider!(on_zeros.as_ref().filter(|after| after.misses == 0).map(|_| uninitialised()));
@@ -132,6 +132,7 @@ impl<'p> Diagnoser<'_, 'p> {
         consider!(self.reading_of_c(case, tally)?);
         if tally.unwritten + tally.not_finite == 0 && !hypotheses.is_old_c() {
             consider!(hypotheses.epilogue());
+            consider!(hypotheses.misread_operands());
         }
         let is_left_zero = self.options.zeroes_c && evidence.samples.iter().all(|miss| miss.actual == Value::ZERO);
         if tally.unwritten > 0 || is_left_zero || hypotheses.is_old_c() {
@@ -152,6 +153,7 @@ impl<'p> Diagnoser<'_, 'p> {
             (wrong, _) => wrong,
         };
         let Some(inexact) = inexact else {
+            consider!(self.wrong_scales_or_groups(&hypotheses)?);
             consider!(self.lost_digits()?);
             consider!(self.lost_range(case, evidence)?);
             consider!(self.biased_rounding()?);
@@ -177,6 +179,27 @@ impl<'p> Diagnoser<'_, 'p> {
         consider!(TermProbe::new(self.kernel, problem, at).extra()?);
         consider!(self.wrong_index(evidence)?);
         Ok(self.unexplained())
+    }
+
+    /// For a kernel that passes the exactness check, which has scales of 1, two codes and the job's groups.
+    fn wrong_scales_or_groups(&mut self, hypotheses: &Hypotheses) -> MaybeFinding {
+        let (Some(probe), problem) = (self.cases.index, self.problem()) else { return Ok(None) };
+        // Sums in too narrow a type fail both of these.
+        if self.check(probe)?.wrong.is_none() || self.check(self.cases.one_sign)?.wrong.is_some() {
+            return Ok(None);
+        }
+        Ok(hypotheses.scaled().or(Some(match problem.is_quantized() {
+            true => Finding::new(
+                Diagnosis::WrongScale,
+                "the result is right for operands of 1 and -1 with scales of 1, and wrong for others",
+                "the index of a scale or a zero point, or the value of a code",
+            ),
+            false => Finding::new(
+                Diagnosis::WrongGroup,
+                "the result is right for the job's groups, and wrong for the same in reverse order",
+                "offsets that are kept from an earlier call",
+            ),
+        })))
     }
 
     fn wrong_index(&mut self, evidence: &Evidence) -> MaybeFinding {

@@ -2,7 +2,7 @@
 
 use super::{Diagnoser, Evidence, Finding, MaybeFinding};
 use crate::outcome::Diagnosis;
-use crate::problem::Precision;
+use crate::problem::{Precision, Role};
 use crate::text::rounded;
 use crate::verify::compare::{ErrorTally, Miss};
 use crate::verify::subnormals;
@@ -12,21 +12,21 @@ pub const NARROW_RANGE: &str = "a type with a narrower range on the way, such as
 
 impl Diagnoser<'_, '_> {
     pub(super) fn lost_digits(&mut self) -> MaybeFinding {
-        let (mut operands, mut worst) = (Vec::new(), 0f64);
-        let probes = self.cases.precision.into_iter().zip(["A", "B"]).chain(self.cases.bias.zip(Some("the bias")));
-        for (probe, role) in probes {
-            if let Some(tally) = self.check(probe)?.wrong {
-                operands.push(role);
+        let (mut tensors, mut worst, problem) = (Vec::new(), 0f64, self.problem());
+        for probe in self.cases.precision.clone() {
+            if let (Some(tally), TestCaseKind::Precision(role)) = (self.check(probe)?.wrong, probe.kind()) {
+                tensors.push(role);
                 // The probe's values all have the same exponent.
                 let unit = |miss: Miss| miss.expected.value.re.abs().log2().floor().exp2();
                 worst = worst.max(tally.first.map_or(0.0, |miss| tally.max_abs / unit(miss)));
             }
         }
-        let (precision, digits) = match (&operands[..], self.problem()) {
-            (["the bias"], problem) => (problem.output.to_string(), problem.output.digits()),
-            (_, problem) => (problem.precision.to_string(), problem.precision.input().digits()),
-        };
-        Ok((!operands.is_empty() && worst < 1.0).then(|| {
+        let name = |role: &Role| if *role == Role::Bias { "the bias".into() } else { role.to_string() };
+        let operands: Vec<String> = tensors.iter().map(name).collect();
+        Ok(tensors.first().filter(|_| worst < 1.0).map(|&first| {
+            let dtype = problem.storage(first).dtype;
+            let precision = if Role::MATRICES.contains(&first) { problem.precision.name() } else { dtype.name() };
+            let digits = dtype.digits();
             let bits = (-worst.log2()).round();
             let what = format!(
                 "{} reach{} the result with about {bits} bits, where {precision} has {digits}",
@@ -50,7 +50,7 @@ impl Diagnoser<'_, '_> {
         }
         let allowance = subnormals::flush_allowance(problem, case);
         let is_flushed = evidence.samples.iter().all(|miss| miss.is_within(allowance))
-            && subnormals::is_flushing(self.kernel, self.check_cache, self.cases.range)?;
+            && subnormals::is_flushing(self.kernel, self.check_cache, &self.cases.range)?;
         let what = "subnormal numbers are flushed to zero, and these inputs depend on them".to_owned();
         Ok(is_flushed.then(|| finding(what, "--use_fast_math, -ftz=true, or a conversion by hand")))
     }
@@ -83,6 +83,14 @@ impl Diagnoser<'_, '_> {
             let what = format!("sums of one sign have a relative error of {}", rounded(error, 2));
             let cause = format!("a part of the sum that is estimated, or sums in too narrow a type{advice}");
             return Some(Finding::new(Diagnosis::LowPrecision, what, cause));
+        }
+        if let TestCaseKind::Index(_) = case.kind() {
+            let what = format!("sums that are exact in f32 have a relative error of {}", rounded(error, 2));
+            return Some(Finding::new(
+                Diagnosis::LowPrecision,
+                what,
+                format!("partial sums in too narrow a type{advice}"),
+            ));
         }
         let what = format!("the probes pass, but the relative error is {}", rounded(error, 2));
         (case.kind() == TestCaseKind::Job && error < 0.7 && (tally.misses * 100 >= tally.checked || error < 0.01)).then(

@@ -9,7 +9,7 @@ use num_complex::Complex64;
 
 use super::scan::{self, Block, LARGEST_BLOCK, Scan};
 use super::{DEPTH, ReferenceShape};
-use crate::host::product::{Factor, Scalar, Source};
+use crate::host::product::{Factor, Scalar};
 use crate::problem::random::Key;
 use crate::problem::{Bytes, DType, Problem, Storage, pow2};
 
@@ -75,9 +75,11 @@ impl<'a> Certificate<'a> {
         let segments = sample.across.div_ceil(SEGMENT);
         let sums = segment_sums(&of_right, segments, |block| &block.weighted);
         let sums_of_magnitudes = segment_sums(&of_right, segments, |block| &block.weighted_magnitudes);
-        let as_factor = |dtype, bytes| Factor {
-            storage: Storage { dtype, rows: segments, pad: 0, by_rows: true, conjugated: false, ..right.storage },
-            source: Source::Stored(bytes),
+        let as_factor = |dtype, bytes| {
+            Factor::stored_as(
+                Storage { batch: sample.batch, rows: segments, ..Storage::row(dtype, right.terms()) },
+                bytes,
+            )
         };
         let others = [
             picked_right.factor(),

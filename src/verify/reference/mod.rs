@@ -17,7 +17,7 @@ pub use on_gpu::{GpuReference, ReferenceDevice, wrong_element};
 
 use super::bound::Terms;
 use super::test_case::modulus;
-use crate::host::product::{Factor, Patch, Scalar, Source, for_each_tile, multiply_simd, share_out, sums};
+use crate::host::product::{Factor, Patch, Scalar, for_each_tile, multiply_simd, share_out, sums};
 use crate::problem::random::Key;
 use crate::problem::{Bytes, Coverage, Problem, Role, Run, Storage, Value};
 use scan::{Block, Scan};
@@ -50,7 +50,7 @@ struct Picked(Storage, Vec<u8>);
 
 impl Picked {
     fn factor(&self) -> Factor<'_> {
-        Factor { storage: self.0, source: Source::Stored(&self.1) }
+        Factor::stored_as(self.0, &self.1)
     }
 }
 
@@ -65,7 +65,12 @@ fn sample(extent: usize, stretches: usize, key: Key) -> Vec<usize> {
 impl ReferenceShape {
     pub fn new(problem: &Problem, coverage: Coverage) -> Self {
         let is_large = problem.outputs() * problem.size.k as f64 > FULL_WORK || problem.outputs() > FULL_OUTPUTS;
-        if is_large && coverage == Coverage::Auto { Self::sampled(problem) } else { Self::whole(problem) }
+        // A sampled column would meet every matrix of B, so groups are never sampled.
+        if is_large && coverage == Coverage::Auto && problem.groups.is_none() {
+            Self::sampled(problem)
+        } else {
+            Self::whole(problem)
+        }
     }
 
     fn sampled(problem: &Problem) -> Self {
@@ -88,8 +93,8 @@ impl ReferenceShape {
     pub fn whole(problem: &Problem) -> Self {
         let c = problem.storage(Role::C);
         let is_exact = problem.output.is_integer();
-        let by_norms = is_exact
-            || Terms::of(problem, problem.precision.accumulator()) == Terms::Cancelling && problem.size.k >= 64;
+        let has_like_terms = Terms::of(problem, problem.accumulator()) == Terms::Cancelling && problem.size.k >= 64;
+        let by_norms = (is_exact || has_like_terms) && problem.groups.is_none();
         let is_complex = problem.precision.is_complex();
         let width = 1 + usize::from(is_complex) + usize::from(!by_norms);
         Self { batch: problem.batch, lines: c.lines(), across: c.line_len(), picks: None, width, is_complex, by_norms }
@@ -270,17 +275,12 @@ mod tests {
 
     /// The sum and magnitude of each element that the reference covers.
     fn covered(is_sampled: bool, problem: &Problem) -> BTreeMap<Place, (Value, f64)> {
-        let [a, b] = [Role::A, Role::B].map(|role| {
-            let mut bytes = vec![0; problem.storage(role).bytes().length()];
-            problem.generate(role, &mut bytes);
-            bytes
-        });
         let (shape, c) = (
             if is_sampled { ReferenceShape::sampled(problem) } else { ReferenceShape::whole(problem) },
             problem.storage(Role::C),
         );
         let (mut numbers, mut covered) = (vec![0.0; shape.lengths().iter().sum()], BTreeMap::new());
-        shape.compute(Factor::pair(problem, &a, &b), &mut numbers);
+        shape.compute(Factor::generated(problem), &mut numbers);
         for (run, _) in c.runs(0, c.bytes().length()).filter(|(run, _)| !run.is_padding) {
             shape.visit(&numbers, &run, |i, sum, magnitude| covered.extend([(run.place(i), (sum, magnitude))]));
         }

@@ -3,7 +3,7 @@
 use super::{ReferenceDevice, ReferenceShape, SEGMENT};
 use crate::host::product::Factor;
 use crate::outcome::PointError;
-use crate::problem::Problem;
+use crate::problem::{Problem, Role};
 
 pub struct SimulatedReference {
     problem: Problem,
@@ -25,7 +25,13 @@ impl SimulatedReference {
 impl ReferenceDevice for SimulatedReference {
     fn compute(&mut self, shape: &ReferenceShape, _: &[f64], _: &dyn Fn()) -> Result<(), PointError> {
         self.numbers = vec![0.0; shape.bytes().length() / size_of::<f64>()];
-        shape.compute(Factor::pair(&self.problem, &self.operands[0], &self.operands[1]), &mut self.numbers);
+        shape.compute(
+            Factor::pair(
+                &self.problem,
+                &self.problem.per_tensor(|it| &self.operands[usize::from(it.role == Role::B)][..]),
+            ),
+            &mut self.numbers,
+        );
         self.fault.inspect(|&(index, error)| self.numbers[index] += error);
         Ok(())
     }

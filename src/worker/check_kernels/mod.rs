@@ -84,7 +84,7 @@ impl<'a> CheckKernels<'a> {
                 let (key, sums) = (key.bits(), table(cast_slice(sums))?);
                 ("one_sign", bytes_of(&OneSignProbe { extents: extents(size), key, levels, period, sums }).into())
             }
-            Formula::Job(_) => unreachable!("the job's inputs are no probe"),
+            Formula::Job(_) | Formula::OnHost => unreachable!("it is no probe that a GPU computes"),
         })
     }
 

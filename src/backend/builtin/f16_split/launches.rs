@@ -56,7 +56,13 @@ pub fn product_of_halves(shape: &Shape, halves: Precision) -> Shape {
     let cols = dtype.count_in(halves.input().bytes(2 * real_terms(shape).next_multiple_of(dtype.count_in(LINE))));
     let side = |rows| Storage { dtype, rows, cols, batch: a.batch, pad: 0, by_rows: true, conjugated: false };
     let c = Storage { dtype, cols: c.cols * components, pad: c.pad * components, ..c };
-    Shape { precision: Precision::F32, sides: [side(a.rows), side(b.rows * components)], c, halves: Some(halves) }
+    Shape {
+        precision: Precision::F32,
+        sides: [side(a.rows), side(b.rows * components)],
+        c,
+        halves: Some(halves),
+        ..*shape
+    }
 }
 
 /// The estimated time that `cuda-split` adds to its f16 GEMM: one pass that reads both operands and writes their f16
@@ -85,7 +91,7 @@ pub struct Splitter<'a> {
 }
 
 impl<'a> Splitter<'a> {
-    pub fn new(list: &mut LaunchListBuilder, task: KernelRequest<'a>, reads_c: bool) -> Self {
+    pub fn new(list: &mut LaunchListBuilder, task: KernelRequest<'a>) -> Self {
         let (halves, c) = (product_of_halves(&task.shape, Precision::Tf32), Storage { pad: 0, ..task.shape.c });
         let word_per_vector = |side: &Storage| WORD * side.rows * side.batch;
         let statistics = task.shape.sides.map(|side| word_per_vector(&side) * STATISTICS);
@@ -108,7 +114,7 @@ impl<'a> Splitter<'a> {
             flags: list.zeroed_buffer("flags", word_per_vector(&c) * halves.c.cols.div_ceil(32)),
             queue: list.buffer("queue", Bytes::from(size_of::<u64>()) * queue_capacity),
             queue_capacity,
-            old_c: if reads_c { list.buffer("old C", c.bytes()) } else { Pointer::UnusedWithoutBeta },
+            old_c: if task.shape.reads_c { list.buffer("old C", c.bytes()) } else { Pointer::UnusedWithoutBeta },
         }
     }
 
@@ -164,7 +170,7 @@ impl<'a> Splitter<'a> {
 
     fn build(&self) -> Build {
         let shape = &self.task.shape;
-        let build = Build::new("sm80/f16_split.cu").define("REAL", DType::F32).define_all([
+        let build = KernelEpilogue::Linear.define(Build::new("sm80/f16_split.cu"), shape).define_all([
             ("COMPONENTS", components(shape)),
             ("A_K_MAJOR", shape.sides[0].by_rows.into()),
             ("B_K_MAJOR", shape.sides[1].by_rows.into()),
@@ -224,7 +230,7 @@ impl<'a> Splitter<'a> {
             ("queue", Field::Pointer(self.queue)),
             ("queue_capacity", Field::I64(self.queue_capacity)),
             ("counts", Field::Pointer(self.path_counts)),
-            ("epilogue", Field::Struct(KernelEpilogue::Linear.fields(DType::F32))),
+            ("epilogue", Field::Struct(KernelEpilogue::Linear.fields(shape))),
             ("path", Field::Late(LateValue::ForcedPath, 8)),
         ];
         Struct::new("Split", fields)

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::backend::{Backend, BackendSpec, LaunchPlan, PlanRequest};
 use crate::outcome::PointError;
-use crate::problem::{Precision, Variant};
+use crate::problem::{Precision, Variant, axes};
 use launches::{Path, Splitter};
 
 const NAME: &str = "cuda-split";
@@ -31,7 +31,7 @@ pub struct CudaSplit;
 
 impl Backend for CudaSplit {
     fn spec(&self) -> BackendSpec<'_> {
-        BackendSpec { has_tiles: true, parameters: &PARAMETERS, ..BackendSpec::gpu(NAME) }
+        BackendSpec { has_tiles: true, parameters: &PARAMETERS, axes: axes::FUSED, ..BackendSpec::gpu(NAME) }
     }
 
     fn plan(&self, request: PlanRequest) -> Result<LaunchPlan, PointError> {
@@ -87,7 +87,7 @@ fn plan(request: PlanRequest) -> Result<LaunchPlan, String> {
     let (f16, tf32, plain) = (choose(f16_task)?, choose(tf32_task)?, CudaSimt::choose(plain_task)?);
 
     let mut list = LaunchListBuilder::default();
-    let splitter = Splitter::new(&mut list, task, request.problem.reads_c());
+    let splitter = Splitter::new(&mut list, task);
     let halves = Operands { sides: splitter.halves, ..task.operands() };
     splitter.add_splitting(&mut list);
     let f16_added = f16.add_to(&mut list, f16_task, halves, splitter.epilogue(Path::F16Split))?;

@@ -5,7 +5,9 @@ use std::ops::RangeInclusive;
 
 use itertools::{Itertools, iproduct};
 
-use super::config::{Config, HEIGHTS, LARGEST_CLUSTER, MOST_STAGES, Schedule, depth, promotes, stages_per_tile};
+use super::config::{
+    Config, HEIGHTS, LARGEST_CLUSTER, MOST_STAGES, Schedule, depth, promotes, stages_per_tile, typical_vectors,
+};
 use super::rules::{self, Broken};
 use crate::backend::builtin::{KernelRequest, Shape};
 
@@ -130,7 +132,7 @@ pub fn all(task: &KernelRequest) -> Result<Vec<Config>, String> {
             Some((_, [m, n, _])) => scheduled(task, with(vec![plain.ordered([m, n])]), stated),
             None => {
                 // The job's parameters may rule out all that is promising.
-                let useful = with(useful_blocks(plain.ordered(shape.sides).map(|side| side.rows)));
+                let useful = with(useful_blocks(plain.ordered([0, 1].map(|side| typical_vectors(shape, side)))));
                 scheduled(task, useful.filter(|config| is_promising(config, task)), stated)
                     .or_else(|_| scheduled(task, with(iproduct!(HEIGHTS, WIDTHS).map(Into::into).collect()), stated))
             }

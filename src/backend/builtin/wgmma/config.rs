@@ -1,9 +1,11 @@
 //! One way to run a product with kernels/sm90/wgmma.cu.
 
+use super::groups::GroupedRows;
+use crate::backend::builtin::weights::Packing;
 use crate::backend::builtin::{LINE, Shape, Staging, repack};
 use crate::cuda::compile::Build;
 use crate::device::Gpu;
-use crate::problem::{Precision, Storage};
+use crate::problem::{Precision, Role, Scales, Storage};
 
 /// The kernel's choices of BM.
 pub const HEIGHTS: [usize; 6] = [128, 192, 64, 48, 32, 16];
@@ -70,12 +72,32 @@ impl Partition {
 
 /// Whether the kernel promotes: after each stage, it adds the wgmma accumulators to separate f32 sums.
 pub fn promotes(shape: &Shape) -> bool {
-    shape.precision.is_fp8() || shape.halves.is_some()
+    shape.precision.is_fp8() || shape.halves.is_some() || shape.form.scales == Scales::Block
+}
+
+/// The vectors of a side, or those of a large group.
+pub fn typical_vectors(shape: &Shape, side: usize) -> usize {
+    GroupedRows::of(shape).filter(|_| side == 0).map_or(shape.sides[side].rows, GroupedRows::large_group)
+}
+
+/// The terms in a line of shared memory.
+pub fn line_terms(shape: &Shape) -> usize {
+    LINE / shape.term_bytes()
+}
+
+/// The lines that a stage has along k. A line's worth of 4-bit weights beside a few rows is too little work for a stage.
+pub fn slices(shape: &Shape) -> usize {
+    let most = if shape.form.weights.is_some() {
+        256 / typical_vectors(shape, shape.side_of(Role::A)).next_power_of_two()
+    } else {
+        1
+    };
+    most.min(shape.extents()[2].div_ceil(line_terms(shape)).next_power_of_two()).clamp(1, 4)
 }
 
 /// BK.
 pub fn depth(shape: &Shape) -> usize {
-    LINE / shape.term_bytes()
+    slices(shape) * line_terms(shape)
 }
 
 pub fn stages_per_tile(shape: &Shape) -> usize {
@@ -110,10 +132,34 @@ impl Config {
         [m, n, depth(shape)]
     }
 
-    /// The rows and columns of tiles in one matrix, as the kernel sees it. The tiles of a cluster count as one.
+    /// The rows and columns of tiles in one matrix, as the kernel sees it. The tiles of a cluster count as one. With
+    /// groups, this is an estimate.
     pub fn grid(&self, shape: &Shape) -> [usize; 2] {
-        let [a, b] = self.ordered(shape.sides);
-        [a.rows.div_ceil(self.block[0] * self.cluster), b.rows.div_ceil(self.block[1])]
+        let [rows, cols] = self.cluster_tile();
+        let down = GroupedRows::of(shape).map_or(shape.sides[0].rows.div_ceil(rows), |it| it.expected_tiles(rows));
+        self.ordered([down, shape.sides[1].rows.div_ceil(cols)])
+    }
+
+    /// The rows and columns of C that the tiles of a cluster cover together.
+    pub fn cluster_tile(&self) -> [usize; 2] {
+        self.ordered([self.block[0] * self.cluster, self.block[1]])
+    }
+
+    /// The most that [`Self::tiles`] can turn out to be.
+    pub fn most_tiles(&self, shape: &Shape) -> usize {
+        let most =
+            |it: GroupedRows| it.most_tiles(self.cluster_tile()[0]).saturating_mul(self.ordered(self.grid(shape))[1]);
+        GroupedRows::of(shape).map_or_else(|| self.tiles(shape), most)
+    }
+
+    /// Which of the kernel's A and B one of the job's tensors goes with.
+    pub fn operand_of(&self, shape: &Shape, role: Role) -> usize {
+        shape.side_of(role) ^ usize::from(self.swaps_ab)
+    }
+
+    /// The weights are always the kernel's A.
+    pub fn packing(&self, shape: &Shape) -> Option<Packing> {
+        Packing::new(shape, [self.block[0], depth(shape)], 4)
     }
 
     /// The tiles of all matrices, counted likewise.
@@ -122,8 +168,8 @@ impl Config {
     }
 
     /// The rows of tiles that are walked together, so that they share B in L2.
-    pub fn band(&self) -> usize {
-        2048 / (self.block[0] * self.cluster)
+    pub fn band(&self, shape: &Shape) -> usize {
+        2048 / if shape.form.groups.is_some() { self.cluster_tile()[0] } else { self.block[0] * self.cluster }
     }
 
     pub fn consumers(&self) -> usize {
@@ -134,7 +180,9 @@ impl Config {
     /// 16-bit operands, and the kernel can transpose its own A in tf32.
     pub fn packed(&self, shape: &Shape) -> [Option<Storage>; 2] {
         let may_be_mn_major = self.ordered([shape.precision == Precision::Tf32, false]);
-        [0, 1].map(|i| repack::packed(&shape.sides[i], shape.term_bytes() == 2 || may_be_mn_major[i]))
+        // TMA cannot start an MN-major box at any row of a group, and only a K-major stage has several slices.
+        let needs_k_major = |i| shape.form.weights.is_some() || shape.form.groups.is_some() && i == 0;
+        [0, 1].map(|i| repack::packed(shape, i, (shape.term_bytes() == 2 || may_be_mn_major[i]) && !needs_k_major(i)))
     }
 
     /// The kernel's A and B, after any repacking.
@@ -161,17 +209,25 @@ impl Config {
     }
 
     fn stage_bytes(&self, shape: &Shape) -> usize {
-        LINE * self.lines(shape).iter().sum::<usize>()
+        let [a, b] = self.lines(shape).map(|lines| LINE * lines);
+        self.packing(shape).map_or(a, |it| it.stage_bytes().next_multiple_of(8 * LINE)) + slices(shape) * b
     }
 
-    /// The stages with their mbarriers, and each consumer warp's 16-row store buffers and mbarrier.
+    /// A stage with its mbarriers, and with any block scales.
+    fn whole_stage_bytes(&self, shape: &Shape) -> usize {
+        let scales =
+            if shape.form.scales == Scales::Block { self.block[self.operand_of(shape, Role::A)] + 2 } else { 0 };
+        self.stage_bytes(shape) + 16 + scales * size_of::<f32>()
+    }
+
+    /// The stages, and each consumer warp's 16-row store buffers and mbarrier.
     pub fn shared_bytes(&self, shape: &Shape, stages: usize) -> usize {
-        stages * (self.stage_bytes(shape) + 16) + 4 * self.consumers() * (self.strip_buffers() * 16 * LINE + 8)
+        stages * self.whole_stage_bytes(shape) + 4 * self.consumers() * (self.strip_buffers() * 16 * LINE + 8)
     }
 
     pub fn most_stages(&self, shape: &Shape, gpu: &Gpu) -> usize {
         let room = (gpu.limits.shared_per_block + RESERVED_BYTES) / self.resident - RESERVED_BYTES;
-        (room.saturating_sub(self.shared_bytes(shape, 0)) / (self.stage_bytes(shape) + 16)).min(MOST_STAGES)
+        (room.saturating_sub(self.shared_bytes(shape, 0)) / self.whole_stage_bytes(shape)).min(MOST_STAGES)
     }
 
     /// More than 16 stages, or than 128 KiB in flight, make device memory no faster. Stages that a block never
@@ -237,7 +293,7 @@ impl Config {
             Schedule::SplitK(_) => self.ranges(shape).1,
             _ => stages_per_tile(shape),
         };
-        Staging { packed: self.packed(shape), k_per_split: k_per_split * depth(shape) }
+        Staging { packed: self.packed(shape), k_per_split: k_per_split * depth(shape), weights: self.packing(shape) }
     }
 
     pub fn build(&self, shape: &Shape, stages: usize) -> Build {
@@ -254,7 +310,10 @@ impl Config {
         };
         let (piece, [a, b]) = (self.piece(shape), self.operands(shape));
         let for_each_sum = |text: fn(usize) -> String| (0..piece / 2).map(text).collect::<Vec<_>>().join(",");
+        let side_if = |holds, role| if holds { ["SIDE_A", "SIDE_B"][self.operand_of(shape, role)] } else { "NEITHER" };
         Build::new("sm90/wgmma.cu")
+            .define("BLOCK_SCALED", side_if(shape.form.scales == Scales::Block, Role::B))
+            .define("GROUPED", side_if(shape.form.groups.is_some(), Role::A))
             .define("INSTRUCTION", instruction)
             .define("OUTPUT", inner.c.dtype)
             .define("SCHEDULE", schedule)
@@ -262,13 +321,15 @@ impl Config {
                 ("BM", self.block[0]),
                 ("BN", self.block[1]),
                 ("PIECE", piece),
+                ("MAY_READ_C", inner.reads_c.into()),
+                ("SLICES", slices(shape)),
                 ("STAGES", stages),
                 ("CLUSTER", self.cluster),
-                ("BAND_TILES", self.band()),
+                ("BAND_TILES", self.band(shape)),
                 ("RESIDENT", self.resident),
                 ("STRIP_BUFFERS", self.strip_buffers()),
                 ("TERM_BYTES", shape.term_bytes()),
-                ("IS_INTEGER", shape.c.dtype.is_integer().into()),
+                ("IS_INTEGER", (precision == Precision::I8).into()),
                 ("PROMOTES", promotes(shape).into()),
                 ("HALF_BYTES", shape.half_bytes()),
                 ("SWAP_AB", self.swaps_ab.into()),

@@ -5,6 +5,10 @@ use super::coefficients::Coefficients;
 use super::config::Schedule;
 use super::workload::{Loads, Workload};
 
+/// Unpacking one slice of 4-bit weights: the time that a consumer waits for, and the time that it keeps others waiting.
+const UNPACK_LATENCY_NS: f64 = 70.0;
+const UNPACK_NS: f64 = 45.0;
+
 /// The time of work that overlaps: the longest of `times`, and somewhat more if others come close to it.
 fn overlapped<const N: usize>(times: [f64; N]) -> f64 {
     times.iter().map(|time| time.powi(4)).sum::<f64>().sqrt().sqrt()
@@ -44,7 +48,9 @@ impl Workload {
             + only_if(self.config.cp_async.contains(&true), c.issue_with_cp_async)
             + only_if(multicasts, c.issue_with_multicast);
         let refill = c.refill * (1.0 + only_if(multicasts, c.multicast_refill_penalty)) / self.ring;
-        overlapped([tensor, issue, self.load_ns(c), only_if(self.stages > self.ring, refill)])
+        let unpacking =
+            self.unpacked_slices * UNPACK_LATENCY_NS.max(UNPACK_NS * self.neighbours * self.config.consumers() as f64);
+        overlapped([tensor, issue, unpacking, self.load_ns(c), only_if(self.stages > self.ring, refill)])
     }
 
     fn store_ns(&self, c: &Coefficients) -> f64 {

@@ -1,10 +1,11 @@
 //! The arguments, TMA descriptors, workspace and grid of kernels/sm90/wgmma.cu.
 
-use super::config::{Config, Partition, Schedule, depth, stages_per_tile};
+use super::config::{Config, Partition, Schedule, depth, line_terms, stages_per_tile};
 use super::divisor;
+use super::groups::GroupedRows;
 use crate::backend::builtin::arguments::LateValue;
 use crate::backend::builtin::{Argument, Field, LINE, LaunchListBuilder, Operands, Pointer, Shape, Struct, Work};
-use crate::problem::{Bytes, Precision};
+use crate::problem::{Bytes, Precision, Role, Scales};
 
 /// The limit on a kernel's launches in one call, so that a burst of timed calls fits in the driver's launch queue.
 const MOST_LAUNCHES: usize = 128;
@@ -25,6 +26,9 @@ impl Persistent {
         let (tiles, blocks_per_cluster) = (partition.work_units(), config.blocks_per_cluster(&partition));
         if let Schedule::ClusterSplitK(_) = config.schedule {
             return Work { blocks_per_cluster, ..Work::blocks(tiles) };
+        }
+        if shape.form.groups.is_some() {
+            return Work { most_clusters: clusters, blocks_per_cluster, ..Work::blocks(config.most_tiles(shape)) };
         }
         // The tf32 split is nearly always skipped, but each of its launches still takes time. It has twice the stages
         // of the f16 split, so its count is halved here, to give it no more launches than the f16 split.
@@ -49,21 +53,24 @@ impl Persistent {
         let (storage, at) = (config.ordered(shape.sides)[i], config.ordered(operands.sides)[i]);
         // A box has a block's share of a K-major operand, or BK lines of an MN-major operand.
         let box_vectors = if storage.by_rows { config.block[i] / [1, config.cluster][i] } else { depth(shape) };
-        let edge_vectors = ((storage.rows - 1) % config.block[i] + 1) % box_vectors;
+        // The tiles of groups start at any row, so their last box has no known size.
+        let is_grouped = shape.form.groups.is_some() && i == config.operand_of(shape, Role::A);
+        let edge_vectors = if is_grouped { 0 } else { ((storage.rows - 1) % config.block[i] + 1) % box_vectors };
+        let packing = config.packing(shape).filter(|_| i == 0);
         // With the 128-byte swizzle, Hopper gives a line 128 bytes of shared memory even if the box is narrower. CUDA's
         // manual allows such a box but does not state its layout, so jobs/edges.yaml has edges of several widths.
         let sides = |vectors: usize| match storage.by_rows {
-            true => [depth(shape), vectors],
+            true => [line_terms(shape), vectors],
             false => [vectors.next_multiple_of(storage.dtype.count_in(16)), depth(shape)],
         };
         let rounds_to_tf32 = shape.precision == Precision::Tf32;
-        let map = |vectors| match config.cp_async[i] || vectors == 0 {
+        let map = |vectors| match config.cp_async[i] || packing.is_some() || vectors == 0 {
             true => Argument::UnusedTensorMap,
             false => Argument::TensorMap { at, storage, sides: sides(vectors), rounds_to_tf32 },
         };
         let fields = [
             ("data", Field::Pointer(at)),
-            ("line_bytes", Field::I64(storage.line_bytes())),
+            ("line_bytes", Field::I64(packing.map_or(storage.line_bytes(), |it| it.tile_bytes(shape).length()))),
             ("vectors", Field::I32(storage.rows)),
             ("edge_vectors", Field::I32(edge_vectors)),
             ("edge_bytes", Field::I32(storage.dtype.bytes(sides(edge_vectors).iter().product()))),
@@ -87,7 +94,13 @@ impl Persistent {
             false => Argument::UnusedTensorMap,
         };
         let [partial_sums, flags] = self.workspace(list);
-        let ([down, across], band) = (self.config.grid(shape), self.config.band());
+        let ([down, across], band) = (self.config.grid(shape), self.config.band(shape));
+        let groups = GroupedRows::of(shape);
+        let [down, across] = if groups.is_some() { self.config.ordered([down, across]) } else { [down, across] };
+        let group_tiles = groups.map_or(Pointer::Null, |it| it.add_launch(list, self.config.cluster_tile()[0]));
+        let scales = |role| {
+            Field::Pointer(if shape.form.scales == Scales::Block { Pointer::Tensor(role) } else { Pointer::Null })
+        };
         let fields = [
             ("a", a),
             ("b", b),
@@ -107,6 +120,9 @@ impl Persistent {
             ("shared_stages", Field::I32(partition.shared_stages)),
             ("partial_sums", Field::Pointer(partial_sums)),
             ("flags", Field::Pointer(flags)),
+            ("vector_scales", scales(Role::ScaleA)),
+            ("block_scales", scales(Role::ScaleB)),
+            ("group_tiles", Field::Pointer(group_tiles)),
         ];
         [a_maps, b_maps, [c_map, Argument::Struct(Struct::new("Gemm", fields))]].concat()
     }

@@ -7,6 +7,7 @@ mod config;
 mod cost;
 mod divisor;
 pub mod fitting;
+mod groups;
 mod launch;
 mod rules;
 #[cfg(test)]
@@ -17,7 +18,7 @@ pub use launch::Persistent;
 
 use super::cost_model::CALL_NS;
 use super::{BuiltinKernel, KernelRequest, MainKernel, Product, TileScheduler};
-use crate::problem::Precision;
+use crate::problem::{Axis, Precision, axes};
 use coefficients::FITTED;
 use config::{Config, MOST_STAGES, Schedule};
 use workload::Workload;
@@ -60,6 +61,7 @@ impl BuiltinKernel for CudaWgmma {
         "STREAM_PARTS",
         "SWAP_AB",
     ];
+    const AXES: &[&Axis] = axes::ALL;
 
     fn choose(task: KernelRequest) -> Result<Product, String> {
         let (shape, gpu) = (&task.shape, task.gpu);
@@ -75,7 +77,11 @@ impl BuiltinKernel for CudaWgmma {
         let fastest = choices::all(&task)?.into_iter().map(estimate).min_by(|a, b| a.1.total_cmp(&b.1));
         let (config, nanoseconds) = fastest.expect("there is a choice, or an error");
         let partition = config.partition(shape, gpu);
-        if partition.tiles.saturating_mul(config.blocks_per_cluster(&partition)).max(partition.shared_stages)
+        if partition
+            .tiles
+            .max(config.most_tiles(shape))
+            .saturating_mul(config.blocks_per_cluster(&partition))
+            .max(partition.shared_stages)
             > LARGEST_EXTENT
         {
             return Err(too_large());

@@ -1,6 +1,6 @@
 //! Counts what a configuration has to do, for the cost model to put times on.
 
-use super::config::{Config, Schedule, depth, promotes, stages_per_tile};
+use super::config::{Config, Schedule, depth, promotes, slices, stages_per_tile};
 use crate::backend::builtin::{KernelRequest, LINE, Shape};
 use crate::problem::Storage;
 
@@ -62,6 +62,8 @@ pub struct Workload {
     pub(super) sum_bytes: f64,
     /// The wgmma instructions of a stage, over the usual four.
     pub(super) products: f64,
+    /// The slices of a stage whose weights each consumer unpacks.
+    pub(super) unpacked_slices: f64,
     pub(super) promotes: bool,
     /// The operands that are repacked, and the bytes that this reads and writes.
     pub(super) repacks: f64,
@@ -91,9 +93,9 @@ impl Loads {
         let loaded = if config.cp_async[i] { side } else { config.lines(shape)[i] }.min(operand.rows);
         let lines = if operand.by_rows { loaded } else { loaded.next_multiple_of(depth) } as f64;
         let steps = [operand.line_bytes(), if operand.by_rows { 0 } else { tile_step(&operand, side) }];
-        let receivers = [1, config.cluster][i];
-        Self {
-            bytes: (loaded * LINE) as f64 * terms,
+        let (receivers, lines) = ([1, config.cluster][i], lines * slices(shape) as f64);
+        let plain = Self {
+            bytes: (loaded * LINE * slices(shape)) as f64 * terms,
             receivers: receivers as f64,
             crossing: share_off(LINE, steps),
             unaligned: share_off(32, steps),
@@ -103,7 +105,10 @@ impl Loads {
             span: if operand.by_rows { 1.0 } else { side.div_ceil(depth) as f64 },
             all_bytes: operand.bytes().0 as f64,
             is_shared: operands[1 - i].rows > config.block[1 - i] * receivers,
-        }
+        };
+        let Some(packing) = config.packing(shape).filter(|_| i == 0) else { return plain };
+        let (bytes, all_bytes) = (packing.stage_bytes() as f64, packing.bytes(shape).0 as f64);
+        Self { bytes, all_bytes, crossing: 0.0, unaligned: 0.0, tma_lines: bytes / LINE as f64, filled: 0.0, ..plain }
     }
 }
 
@@ -149,7 +154,8 @@ impl Workload {
             neighbours: blocks.div_ceil(gpu.multiprocessors) as f64,
             parts,
             sum_bytes: (rows * config.block[1] * size_of::<f32>()) as f64,
-            products: if shape.halves.is_some() { 1.5 } else { 1.0 },
+            products: if shape.halves.is_some() { 1.5 } else { slices(shape) as f64 },
+            unpacked_slices: shape.form.weights.map_or(0.0, |_| slices(shape) as f64),
             promotes: promotes(shape),
             repacks: packed.clone().count() as f64,
             repacked_bytes: packed.map(|side| 2.0 * side.bytes().0 as f64).sum(),

@@ -13,7 +13,7 @@ use crate::backend::user::{Argument, Variables};
 use crate::device::Python;
 use crate::host::python::{Interpreter, Object, array_allocator};
 use crate::outcome::PointError;
-use crate::problem::{LaunchArgs, Params, Precision, Problem, Role, Tensor};
+use crate::problem::{LaunchArgs, Params, Problem, Role};
 
 /// The defaults of `compile_timeout`. An extension is mostly built on import. The first call has less time, since an
 /// endless loop there takes all of it.
@@ -43,8 +43,10 @@ enum Answer<T> {
     Raised(String),
 }
 
-fn describe(Tensor { role, storage }: Tensor) -> Value {
-    let first = if role == Role::Bias { 2 } else { usize::from(storage.batch == 1) };
+fn describe(problem: &Problem, role: Role) -> Value {
+    let (storage, has_groups) = (problem.shown(role), problem.groups.is_some() && role.operand() == Role::B);
+    let first =
+        if matches!(role, Role::Bias | Role::Offsets) { 2 } else { usize::from(storage.batch == 1 && !has_groups) };
     let [row_step, col_step] = storage.steps();
     let (shape, strides) = ([storage.batch, storage.rows, storage.cols], [storage.stride(), row_step, col_step]);
     json!({
@@ -93,7 +95,7 @@ impl PythonCall {
             "function": self.function,
             "prepare": self.prepare,
             "keywords": Map::from_iter(keywords.map(|(name, text)| (name.clone(), keyword(text)))),
-            "tensors": Map::from_iter(problem.tensors().map(|it| (it.role.name(), describe(it)))),
+            "tensors": Map::from_iter(problem.tensors().map(|it| (it.role.name(), describe(problem, it.role)))),
             "returns_result": self.returns_result(),
             "stream": stream,
             "allocator": array_allocator::handler_address(),
@@ -150,7 +152,7 @@ impl PythonKernel {
             Argument::Matrix(role) => Ok(Value::from(role.name())),
             Argument::Number(expression) => {
                 let value = variables.evaluate(expression).map_err(PointError::Raised)?;
-                let is_real = expression.uses_scalars() && self.problem.precision != Precision::I8;
+                let is_real = expression.uses_scalars() && !self.problem.accumulator().is_integer();
                 Ok(if is_real || value.fract() != 0.0 { value.into() } else { (value as i64).into() })
             }
             Argument::Workspace | Argument::TensorMap(_) => unreachable!("the job file has refused these for Python"),

@@ -13,7 +13,7 @@ pub fn python_spec(name: &str, processor: Processor) -> BackendSpec<'_> {
         Processor::Cpu => BackendSpec { needs: &[Library::Numpy], ..BackendSpec::cpu(name) },
         Processor::Gpu => BackendSpec {
             needs: &[Library::Driver, Library::Nvrtc, Library::Torch],
-            axes: axes::FUSED,
+            axes: axes::ALL,
             ..BackendSpec::gpu(name)
         },
     }
