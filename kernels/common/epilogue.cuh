@@ -37,8 +37,9 @@ struct LinearEpilogue {
   // patch's corner is the calling lane's own element.
   template <class Sum, class Out> __device__ void prepare_element(Sum &, const OutputFragment<Out> &) const {}
 
-  // Starts to fetch what `apply` will read for this position, other than C.
-  __device__ void prefetch(Position) const {}
+  // An epilogue with the same `apply` for a warp's part of C, in which positions count from `corner`. It has loaded what
+  // it needs besides C, so a kernel can hide that behind its main loop.
+  template <int ROWS, int COLS> __device__ LinearEpilogue preloaded(Position) const { return *this; }
 
   // With beta 0 the old values of C must not be read, since they may be NaN.
   __device__ bool reads_c() const { return beta != 0; }

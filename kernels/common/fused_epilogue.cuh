@@ -3,7 +3,6 @@
 // Macros:
 // - SCALE_A, SCALE_B, BIAS: the `Extent` of each of these tensors.
 // - BIAS_TYPE: the type of C, even in a kernel that does not write C.
-// - INDEX: an integer type that holds any row or column of a tile.
 // - ACTIVATION: one of `Activation`.
 #pragma once
 #include "common/elements.cuh"
@@ -13,25 +12,44 @@ enum Activation { NO_ACTIVATION, RELU, GELU, SILU, GELU_ERF };
 // What one value of a tensor applies to, in the row-major C that the kernels compute.
 enum Extent { ABSENT, PER_MATRIX, PER_ROW, PER_COL };
 
-// A tensor that is broadcast over C. Mirrored by src/backend/builtin/epilogue.rs.
+// The values of a `Broadcast` for a part of C, spread over the registers of a warp. All lanes must read them together.
+template <class T, Extent EXTENT, int COUNT> struct WarpValues {
+  static constexpr bool IS_PRESENT = EXTENT != ABSENT;
+  T values[(COUNT + 31) / 32];
+
+  // The position counts from the corner of that part.
+  __device__ Real operator[](Position at) const {
+    const u32 index = EXTENT == PER_ROW ? at.row : at.col;
+    u32 bits = __builtin_bit_cast(u32, widen(values[COUNT > 32 ? index / 32 : 0]));
+    // Unlike the intrinsic, this lets the compiler share a shuffle among the elements that need the same value.
+    if constexpr (EXTENT != PER_MATRIX) asm("shfl.sync.idx.b32 %0, %0, %1, 31, -1;" : "+r"(bits) : "r"(index % 32));
+    return __builtin_bit_cast(decltype(widen(T{})), bits);
+  }
+};
+
+// A tensor that is broadcast over C. Mirrored by src/backend/builtin/fused_epilogue.rs.
 template <class T, Extent EXTENT> struct Broadcast {
+  static constexpr bool IS_PRESENT = EXTENT != ABSENT;
   const T *data;
   i64 matrix_step, count;
 
-  // A position beyond the edge of C gets the last value. Without a branch, the compiler can share a load among rows.
-  __device__ const T *address(Position at) const {
-    const INDEX index = EXTENT == PER_ROW ? at.row : at.col;
-    const T *own = data + at.batch * matrix_step;
-    // The empty statement keeps the compiler from adding the matrix's offset to each index anew.
-    asm("" : "+l"(own));
-    __builtin_assume(__isGlobal(own));
-    return own + (EXTENT == PER_MATRIX ? 0 : min(index, INDEX(count - 1)));
+  // A position beyond the edge of C gets the last value.
+  __device__ T stored(Position at) const {
+    const i64 index = EXTENT == PER_MATRIX ? 0 : min(EXTENT == PER_ROW ? at.row : at.col, count - 1);
+    return data[at.batch * matrix_step + index];
   }
 
-  __device__ Real operator[](Position at) const { return widen(*address(at)); }
+  __device__ Real operator[](Position at) const { return widen(stored(at)); }
 
-  __device__ void prefetch(Position at) const {
-    if (EXTENT != ABSENT) asm volatile("prefetch.global.L1 [%0];" ::"l"(address(at)));
+  template <int ROWS, int COLS> __device__ auto preloaded(Position corner) const {
+    WarpValues<T, EXTENT, EXTENT == PER_ROW ? ROWS : EXTENT == PER_COL ? COLS : 1> all = {};
+    int step = threadIdx.x % 32;
+#pragma unroll
+    for (T &value : all.values) {
+      if constexpr (IS_PRESENT) value = stored({corner.batch, corner.row + step, corner.col + step});
+      step += 32;
+    }
+    return all;
   }
 };
 
@@ -61,16 +79,19 @@ template <class T> __device__ inline T activate(T x) {
 }
 
 // C = activation(Base's epilogue of the scaled sum + bias). With groups, a position's `batch` is its group.
-template <class Base> struct Fused : Base {
-  ScaleA scale_a;
-  ScaleB scale_b;
-  Bias bias;
+template <class Base, class OfA = ScaleA, class OfB = ScaleB, class OfBias = Bias> struct Fused : Base {
+  OfA scale_a;
+  OfB scale_b;
+  OfBias bias;
 
-  __device__ void prefetch(Position at) const { scale_a.prefetch(at), scale_b.prefetch(at), bias.prefetch(at); }
-
-  template <class Sum> __device__ Real apply(Position at, Sum sum) const {
-    return finish(at, factor(at) * Real(sum));
+  template <int ROWS, int COLS> __device__ auto preloaded(Position corner) const {
+    auto a = scale_a.template preloaded<ROWS, COLS>(corner);
+    auto b = scale_b.template preloaded<ROWS, COLS>(corner);
+    auto addend = bias.template preloaded<ROWS, COLS>(corner);
+    return Fused<LinearEpilogue, decltype(a), decltype(b), decltype(addend)>{{this->alpha, this->beta}, a, b, addend};
   }
+
+  template <class Sum> __device__ Real apply(Position at, Sum sum) const { return finish(at, factor(at) * Real(sum)); }
 
   template <class Sum> __device__ Real apply(Position at, Sum sum, Real old) const {
     return finish(at, axpby(factor(at), Real(sum), this->beta, old));
@@ -79,13 +100,13 @@ template <class Base> struct Fused : Base {
 private:
   __device__ Real factor(Position at) const {
     Real all = this->alpha;
-    if constexpr (SCALE_A != ABSENT) all *= scale_a[at];
-    if constexpr (SCALE_B != ABSENT) all *= scale_b[at];
+    if constexpr (OfA::IS_PRESENT) all *= scale_a[at];
+    if constexpr (OfB::IS_PRESENT) all *= scale_b[at];
     return all;
   }
 
   __device__ Real finish(Position at, Real x) const {
-    if constexpr (BIAS != ABSENT) x += bias[at];
+    if constexpr (OfBias::IS_PRESENT) x += bias[at];
     return activate(x);
   }
 };

@@ -86,12 +86,12 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
     for (PersistentScheduler tile(p); tile.advance();) {
       // The first wgmma ignores these zeros. Without them, the ptxas of CUDA 12.0 to 12.8 serializes every wgmma.
       Sum sums[BN / 2] = {};
-      prefetch_epilogue(tile, epilogue, warp);
+      const auto preloaded = preload(tile, epilogue, warp);
       multiply(sums, tile.stages, warp, ring);
       bool has_total = true;
       if constexpr (SCHEDULE == CLUSTER_SPLIT_K) has_total = reduce_in_cluster(sums, tile, warp, ring, shared);
       if constexpr (SCHEDULE == STREAM_K) has_total = reduce_stream_k(sums, tile, warp);
-      if (has_total) store(sums, tile, epilogue, warp, c, buffers);
+      if (has_total) store(sums, tile, epilogue, preloaded, warp, c, buffers);
     }
     wait_for_stores<0>();
   }

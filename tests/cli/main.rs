@@ -15,6 +15,7 @@ mod host_limits;
 mod memory;
 mod options;
 mod overwrite;
+mod quantized;
 mod references;
 mod report;
 mod resaved;

@@ -141,3 +141,20 @@ fn numpy_and_a_function_take_a_bias_and_an_activation() {
         [["skipped", "fail", "pass"], ["", "wrong-epilogue", ""]]
     );
 }
+
+#[test]
+#[ignore = "needs Python with NumPy"]
+fn a_function_gets_weights_scales_and_offsets_in_the_shapes_of_the_manual() {
+    let code = "import numpy as np
+def unpack(b, scale_b, zero_b):
+    codes = np.stack([b & 15, b >> 4], axis=-1).reshape(*b.shape[:-1], -1).astype(np.float32)
+    return (codes - zero_b.repeat(32, axis=-1)) * scale_b.repeat(32, axis=-1)
+def f(a, b, scale_b, zero_b, offsets):
+    rows = np.split(a.astype(np.float32), offsets[:-1])
+    return np.concatenate([part @ matrix.T for part, matrix in zip(rows, b, strict=True)]).astype(a.dtype)";
+    let keys = "args: [a, b, scale_b, zero_b, offsets], prepare: unpack";
+    let job = "sizes: 20x12x64\nprecisions: f16\nweights: u4/32\ngroups: [1, 3, 0+20+0]";
+    assert_all_pass(&run(code, keys, job));
+    let swapped = run(&code.replace("b & 15, b >> 4", "b >> 4, b & 15"), keys, job).exits(1);
+    assert_eq!(swapped.column("diagnosis"), ["wrong-unpacking"; 3]);
+}

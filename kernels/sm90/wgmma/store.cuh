@@ -128,48 +128,60 @@ struct StoreBuffers {
   }
 };
 
-// Starts to fetch what the epilogue will read, so that it has arrived when the main loop ends.
-__device__ inline void prefetch_epilogue(const PersistentScheduler &tile, const Epilogue &epilogue, int warp) {
-  const OutputTile out(tile);
-  // The lanes walk along a diagonal, in steps of one sector of f32.
-  if (const int step = threadIdx.x % 32 * 8; warp == 0)
-    epilogue.prefetch({tile.batch, out.top + min(step, out.FULL_ROWS - 1), out.left + min(step, out.FULL_COLS - 1)});
+// The epilogue for the 32 rows of the tile among which a warp has its 16.
+__device__ inline auto preload(const PersistentScheduler &tile, const Epilogue &epilogue, int warp) {
+  const int row = tile.row + warp / 2 * 32;
+  if constexpr (SWAP_AB) return epilogue.preloaded<BN, 32>({tile.batch, tile.col, row});
+  else return epilogue.preloaded<32, BN>({tile.batch, row, tile.col});
 }
 
-// Leaves the bits of the results in `sums`. Scales turn integer sums into f32.
-__device__ inline void apply_epilogue(Sum (&sums)[BN / 2], const PersistentScheduler &tile, const OutputTile &out,
-                                      const Epilogue &epilogue, int warp) {
+// The position of accumulator `i` for that epilogue.
+__device__ inline Position position_of(int warp, int i) {
+  const int row = row_of(warp, i) % 32;
+  return {0, SWAP_AB ? col_of(i) : row, SWAP_AB ? row : col_of(i)};
+}
+
+// These two leave the bits of the results in `sums`, since scales turn integer sums into f32. This one is for beta 0,
+// and for the columns from `first` to `end`.
+template <class Preloaded>
+__device__ inline void apply(Sum (&sums)[BN / 2], const Preloaded &epilogue, int warp, int first, int end) {
+#pragma unroll
+  for (int i = first / 2; i < end / 2 && i < BN / 2; i++)
+    sums[i] = __builtin_bit_cast(Sum, epilogue.apply(position_of(warp, i), sums[i]));
+}
+
+template <class Preloaded>
+__device__ inline void apply_with_c(Sum (&sums)[BN / 2], const Preloaded &epilogue, int warp, const OutputTile &out,
+                                    i64 ldc) {
+#pragma unroll
+  for (int i = 0; i < BN / 2; i++) {
+    const int down = warp / 4 * 64 + row_of(warp, i), row = SWAP_AB ? col_of(i) : down, col = SWAP_AB ? down : col_of(i);
+    const Out old = row < out.rows && col < out.cols ? out.corner[row * ldc + col] : Out{};
+    sums[i] = __builtin_bit_cast(Sum, epilogue.apply(position_of(warp, i), sums[i], widen(old)));
+  }
+}
+
+// Stores a warp's part of the tile. All the warps that store together must call this.
+template <class Preloaded>
+__device__ void store(Sum (&sums)[BN / 2], const PersistentScheduler &tile, const Epilogue &epilogue,
+                      const Preloaded &preloaded, int warp, const TensorMap &map, StoreBuffers &buffers) {
+  if (!has_rows(tile, warp - warp % STORING_WARPS)) return;
   const Gemm &p = tile.p;
+  const OutputTile out(tile);
   static_assert(!HALF_BYTES || STORING_WARPS == 1, "the hook of cuda-split needs 16 consecutive rows of C in a warp");
   if constexpr (const int top = warp * STRIP_ROWS; !SWAP_AB)
     epilogue.prepare_fragments<BN / 8>(
         sums, OutputFragment<Out>{out.corner + top * p.ldc, p.ldc, p.a.vectors, p.b.vectors, tile.batch, out.top + top,
                                   out.left});
-  auto row = [&](int i) { return SWAP_AB ? col_of(i) : warp / 4 * 64 + row_of(warp, i); };
-  auto col = [&](int i) { return SWAP_AB ? warp / 4 * 64 + row_of(warp, i) : col_of(i); };
-  auto at = [&](int i) { return Position{tile.batch, out.top + row(i), out.left + col(i)}; };
-  if (MAY_READ_C && epilogue.reads_c()) {
-#pragma unroll
-    for (int i = 0; i < BN / 2; i++) {
-      const Out old = row(i) < out.rows && col(i) < out.cols ? out.corner[row(i) * p.ldc + col(i)] : Out{};
-      sums[i] = __builtin_bit_cast(Sum, epilogue.apply(at(i), sums[i], widen(old)));
-    }
-  } else if (!ONLY_SCALES<Epilogue> || epilogue.alpha != 1) {
-#pragma unroll
-    for (int i = 0; i < BN / 2; i++) sums[i] = __builtin_bit_cast(Sum, epilogue.apply(at(i), sums[i]));
-  }
-}
-
-// Stores a warp's part of the tile. All the warps that store together must call this.
-__device__ void store(Sum (&sums)[BN / 2], const PersistentScheduler &tile, const Epilogue &epilogue, int warp,
-                      const TensorMap &map, StoreBuffers &buffers) {
-  if (!has_rows(tile, warp - warp % STORING_WARPS)) return;
-  const OutputTile out(tile);
-  apply_epilogue(sums, tile, out, epilogue, warp);
+  const bool reads_c = MAY_READ_C && epilogue.reads_c();
+  if (reads_c) apply_with_c(sums, preloaded, warp, out, p.ldc);
+  else if (ONLY_SCALES<Epilogue> && epilogue.alpha != 1) apply(sums, preloaded, warp, 0, BN);
   const int line = warp % 4 * STRIP_ROWS;
 #pragma unroll
   for (int first = 0; first < BN; first += STRIP_COLS) {
     if (first >= (SWAP_AB ? out.rows : out.cols)) break;
+    // A longer epilogue goes strip by strip, while TMA reads the strips before.
+    if (!ONLY_SCALES<Epilogue> && !reads_c) apply(sums, preloaded, warp, first, first + STRIP_COLS);
     char *const strips = buffers.take(warp);
     fill_strips<Out>(strips, sums, first, warp);
     if (SWAP_AB || first + STRIP_COLS <= BN) fence_async();

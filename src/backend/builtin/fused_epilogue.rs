@@ -43,8 +43,7 @@ pub fn define(mut build: Build, shape: &Shape) -> Build {
         Activation::None => "NO_ACTIVATION".into(),
         activation => activation.to_string().to_uppercase(),
     };
-    let index = if shape.sides.iter().all(|side| side.rows < 1 << 31) { "u32" } else { "u64" };
-    build.define("INDEX", index).define("BIAS_TYPE", shape.c.dtype).define("ACTIVATION", activation)
+    build.define("BIAS_TYPE", shape.c.dtype).define("ACTIVATION", activation)
 }
 
 pub fn fields(shape: &Shape) -> [(&'static str, Field); 3] {
