@@ -33,6 +33,15 @@ jobs:
       - cuda-mma
       - {name: cuda-wgmma, params: [{SWAP_AB: [0, 1], PARTS: 1, CLUSTER_PARTS: 1}, {SWAP_AB: 0, PARTS: 3, CLUSTER_PARTS: 1}, {SWAP_AB: 1, PARTS: 1, CLUSTER_PARTS: 3}]}
 
+  - name: block-scale-tiles
+    sizes: 389x264x600
+    precisions: e4m3
+    scales: block
+    backends:
+      name: cuda-wgmma
+      tiles: [16x16x128, 48x32x128, 192x64x128, 192x128x128, 128x256x128]
+      params: {SWAP_AB: [0, 1], CLUSTER: [1, 2]}
+
   - name: weights
     sizes: [5x261x1102, 100x72x600, 389x264x600]
     precisions: f16

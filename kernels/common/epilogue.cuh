@@ -1,6 +1,6 @@
 // The epilogue: how a kernel's accumulators become elements of C. Each kernel takes an epilogue object as its last
 // parameter, and the host chooses the type. A new epilogue derives from LinearEpilogue and redefines the member
-// functions that it changes.
+// functions that it changes. One that changes `apply` must redefine `preloaded` too.
 //
 // Macros: REAL is the type of alpha and beta. With ACTIVATION, fused_epilogue.cuh is included.
 #pragma once

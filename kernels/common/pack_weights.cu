@@ -1,6 +1,7 @@
 // Reorders 4-bit weights and their scales into the strips of weights.cuh. A model does that once, so it is not timed.
 //
 // Macros, besides those of weights.cuh: TILE_STRIPS is the number of strips in a tile.
+#include "common/dependent_launch.cuh"
 #include "common/weights.cuh"
 
 using namespace weights;
@@ -10,7 +11,9 @@ using u8 = unsigned char;
 struct Packing {
   const u8 *codes, *scales, *zeros;
   u32 *to;
-  i64 line_bytes, vectors, terms, words;
+  // For e2m1 codes, the factor that each vector's scales are divided by.
+  f32 *factors;
+  i64 line_bytes, matrices, vectors, terms, words;
 };
 
 // One vector of the weights. Beyond the matrix, every weight is 0.
@@ -32,17 +35,35 @@ struct Weights {
     return p.codes[line() * p.line_bytes + term / 2] >> term % 2 * 4 & 15 ^ (WEIGHTS == I4 ? 8 : 0);
   }
 
-  __device__ u32 scale(i64 term) const {
-    if (!has(term)) return 0;
-    if constexpr (!IS_FLOAT) return reinterpret_cast<const unsigned short *>(p.scales)[group(term)];
+  // The scale of e2m1 codes.
+  __device__ f32 float_scale(i64 term) const {
     const u32 bits = p.scales[group(term)];
     // The bits of an e4m3, moved into an f16, are its value divided by 256.
     const f16 as_f16 = {(unsigned short)(bits >> 7 << 15 | (bits & 127) << 7)};
+    return WEIGHTS == MXFP4 ? ldexpf(1, int(bits) - 127) : 256 * widen(as_f16);
+  }
+
+  __device__ u32 scale(i64 term) const {
+    if (!has(term)) return 0;
+    if constexpr (!IS_FLOAT) return reinterpret_cast<const unsigned short *>(p.scales)[group(term)];
     WEIGHT_TYPE narrowed;
-    narrow(narrowed, WEIGHTS == MXFP4 ? ldexpf(1, int(bits) - 127) : 256 * widen(as_f16));
+    narrow(narrowed, ldexpf(float_scale(term), FLOAT_EXPONENT - ilogbf(p.factors[line()])));
     return narrowed.bits;
   }
 };
+
+// A warp takes one vector at a time.
+extern "C" __global__ void find_factors(const Packing p) {
+  const i64 warps = gridDim.x * i64(blockDim.x) / 32;
+  for (i64 line = (blockIdx.x * i64(blockDim.x) + threadIdx.x) / 32; line < p.matrices * p.vectors; line += warps) {
+    const Weights own = {p, line / p.vectors, line % p.vectors};
+    f32 largest = 0x1p-126f;
+    for (i64 term = threadIdx.x % 32 * GROUP_SIZE; term < p.terms; term += 32 * GROUP_SIZE)
+      largest = fmaxf(largest, fabsf(own.float_scale(term)));
+    const u32 power = __reduce_max_sync(~0u, __float_as_uint(largest) & 0x7f800000);
+    if (threadIdx.x % 32 == 0) p.factors[line] = __uint_as_float(power);
+  }
+}
 
 __device__ u32 packed_word(const Packing &p, i64 index) {
   const i64 stages = (p.terms - 1) / STRIP_TERMS + 1, tiles = (p.vectors - 1) / (16 * TILE_STRIPS) + 1;
@@ -70,6 +91,7 @@ __device__ u32 packed_word(const Packing &p, i64 index) {
 }
 
 extern "C" __global__ void pack_weights(const Packing p) {
+  wait_for_previous_launch();
   for (i64 i = blockIdx.x * i64(blockDim.x) + threadIdx.x; i < p.words; i += gridDim.x * i64(blockDim.x))
     p.to[i] = packed_word(p, i);
 }

@@ -14,7 +14,8 @@ template <class Index> struct TileIndex {
 template <unsigned BAND, bool SERPENTINE> struct TileOrder {
   // Maps a tile's number to its position. Each matrix has `down` rows and `across` columns of tiles.
   template <class Index> __device__ static TileIndex<Index> locate(Index number, Index down, Index across) {
-    return locate<Index, Index>(number, across, down * across, BAND * across, BAND == 1 ? 1 : (down - 1) % BAND + 1);
+    return locate<Index, Index>(number, across, down * across, min(Index(BAND), down) * across,
+                                BAND == 1 ? 1 : (down - 1) % BAND + 1);
   }
 
   // The same, given the tiles of a matrix and of a band, and the rows of the last band. Each is an Index, or a type that

@@ -41,8 +41,11 @@ __device__ constexpr u32 twice(u32 half) { return half * 0x10001; }
 constexpr u32 INTEGER_BASE = IS_F16 ? 0x6400 : 0x4300;
 
 // An e2m1 code is moved to the sign bit, and to the three bits around the lowest of the exponent. That gives its value
-// divided by FLOAT_FACTOR. Each of a word's four pairs of codes lies so many bits lower than that.
-constexpr u32 FLOAT_FACTOR = IS_F16 ? 0x7400 : 0x7e80;
+// divided by 2^FLOAT_EXPONENT, which its scale makes up for. For that to fit, a vector's scales are divided by the power
+// of two of the largest, and the epilogue multiplies by that factor.
+constexpr int FLOAT_EXPONENT = IS_F16 ? 14 : 126;
+
+// Each of a word's four pairs of e2m1 codes lies so many bits lower than that position.
 constexpr int MAGNITUDE_BIT = IS_F16 ? 9 : 6;
 __device__ constexpr int sign_shift(int pair) { return (4 - pair) % 4; }
 __device__ constexpr int magnitude_shift(int pair) { return pair < 3 || IS_F16 ? 3 * pair : -3; }
@@ -75,8 +78,7 @@ __device__ inline Vector<u32, 4> unpack(u32 codes, u32 scales, u32 zeros) {
     if constexpr (IS_FLOAT) {
       const int shift = magnitude_shift(pair);
       const u32 moved = shift < 0 ? codes >> -shift : codes << shift;
-      const u32 bits = shift == sign_shift(pair) ? moved & (MAGNITUDES | MINUS) : merge(moved, MAGNITUDES, codes << sign_shift(pair) & MINUS);
-      values = multiply_add(bits, twice(FLOAT_FACTOR), MINUS);
+      values = shift == sign_shift(pair) ? moved & (MAGNITUDES | MINUS) : merge(moved, MAGNITUDES, codes << sign_shift(pair) & MINUS);
     } else {
       const u32 bits = merge(codes >> 4 * pair, twice(15), twice(INTEGER_BASE));
       values = multiply_add(bits, ONES, WEIGHTS == U4 ? own(zeros) : MINUS | twice(INTEGER_BASE + 8));

@@ -83,12 +83,6 @@ impl<'a> Offsets<'a> {
             (!own.is_empty()).then_some((matrix, own))
         })
     }
-
-    /// The offsets of the same groups in reverse order.
-    pub fn reversed(self) -> Vec<i32> {
-        let Some((all, starts)) = self.0.split_last() else { return Vec::new() };
-        starts.iter().rev().chain(&[0]).map(|start| all - start).collect()
-    }
 }
 
 impl Problem {
@@ -133,7 +127,6 @@ mod tests {
         let ends = offsets(12, "0+5+0+0+7+0");
         assert_eq!(ends, [0, 5, 5, 5, 12, 12]);
         assert_eq!(Offsets(&ends).cut(0, 3..9).collect::<Vec<_>>(), [(1, 3..5), (4, 5..9)]);
-        assert_eq!(Offsets(&ends).reversed(), [0, 7, 7, 7, 12, 12]);
         assert_eq!(Offsets::default().cut(2, 3..9).collect::<Vec<_>>(), [(2, 3..9)]);
     }
 

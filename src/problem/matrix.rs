@@ -138,34 +138,36 @@ impl Matrix {
         format!("{} ({}{rows} x {cols})", self.name, if batch > 1 { format!("{batch} x ") } else { String::new() })
     }
 
+    /// Describes the first of the extreme elements that `is_unfit`, and its position.
+    pub(super) fn misfit(&self, is_unfit: impl Fn(Value) -> bool) -> Option<String> {
+        let (place, value) = self.extremes.iter().find(|(_, value)| is_unfit(*value))?;
+        let value = if value.im == 0.0 { number(value.re) } else { value.to_string() };
+        Some(format!("{} has {value} at {}", self.name, place.counted_from_one(self.shape[0] > 1)))
+    }
+
     /// Describes an element that `dtype` cannot hold, and its position. Rounding is acceptable, unless it turns the
     /// whole matrix into zeros.
     pub(super) fn skip_reason(&self, dtype: DType) -> Option<String> {
-        let fault = |&(place, value): &(Place, Value)| {
+        let why = |value: Value| {
             let is_beyond = if dtype.is_integer() {
                 value.re < dtype.min() || value.re > dtype.max()
             } else {
                 !dtype.round(value).is_finite()
             };
-            let why = match () {
+            Some(match () {
                 () if value.im != 0.0 && !dtype.is_complex() => "is real. Use cf32 or cf64".into(),
                 () if is_beyond => format!("holds {}..{}", rounded(dtype.min(), 10), rounded(dtype.max(), 10)),
                 () if dtype.is_integer() && value.re.fract() != 0.0 => "holds only whole numbers".into(),
                 () => return None,
-            };
-            let value = if value.im == 0.0 { number(value.re) } else { value.to_string() };
-            Some(format!(
-                "{} has {value} at {}, and {dtype} {why}",
-                self.name,
-                place.counted_from_one(self.shape[0] > 1)
-            ))
+            })
         };
+        let fault = self.misfit(|value| why(value).is_some()).zip(self.extremes.iter().find_map(|it| why(it.1)));
         let all_are_zero = |round: &dyn Fn(Value) -> Value| self.extremes.iter().all(|it| round(it.1) == Value::ZERO);
         let vanishes = || {
             (all_are_zero(&|value| dtype.round(value)) && !all_are_zero(&|value| value))
                 .then(|| format!("all of {} rounds to 0 in {dtype}", self.name))
         };
-        self.extremes.iter().find_map(fault).or_else(vanishes)
+        fault.map(|(element, why)| format!("{element}, and {dtype} {why}")).or_else(vanishes)
     }
 }
 

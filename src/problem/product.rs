@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Bytes, DType, Epilogue, Fusion, Groups, Inputs, Precision, Role, Scales, Storage, Weights};
+use super::{Bytes, DType, Distribution, Epilogue, Fusion, Groups, Inputs, Precision, Role, Scales, Storage, Weights};
 use crate::text::number;
 
 /// op(A) is m x k, op(B) is k x n and C is m x n.
@@ -216,6 +216,13 @@ impl Problem {
         Some(format!("C cannot take the place of A: {reason}"))
     }
 
+    /// The most that the terms which share their scales can add up to.
+    fn largest_sum(&self) -> f64 {
+        let largest =
+            |side: &Distribution| side.range(self.precision.input()).into_iter().fold(0.0, |a, b| b.abs().max(a));
+        self.group_size() as f64 * largest(&self.inputs.a) * largest(&self.inputs.b)
+    }
+
     /// Explains why the scales, the weights and the groups do not suit the product, or returns None if they do.
     fn form_error(&self) -> Option<String> {
         let (Self { precision, layout, batch, .. }, Size { m, k, .. }) = (self, self.size);
@@ -228,7 +235,18 @@ impl Problem {
             () if has_weights && precision.input().bits() != 16 => {
                 format!("4-bit `weights` go with an A of f16 or bf16, and not of {precision}")
             }
+            () if *precision == Precision::I8 && self.is_quantized() && self.largest_sum() > DType::I32.max() => {
+                "a sum may overflow i32 before it is scaled. Use smaller inputs, or `scales: block`".into()
+            }
             () if has_weights && k % 2 == 1 => format!("two weights share a byte, so k must be even, and it is {k}"),
+            () if has_groups && ![1, self.group_count()].contains(&self.inputs.b.matrices()) => {
+                format!(
+                    "there are {} groups, and {} has {} matrices",
+                    self.group_count(),
+                    self.inputs.b,
+                    self.inputs.b.matrices()
+                )
+            }
             () if has_groups && *batch > 1 => format!("a product with `groups` has no batch, and batch is {batch}"),
             () if has_groups && *layout == Layout::Col => "`groups` need the row-major layout".into(),
             () if has_groups && m > i32::MAX as usize => {

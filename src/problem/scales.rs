@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::random::Key;
-use super::{DType, Place, Problem, Role, Storage, WeightFormat, pow2};
+use super::{DType, Distribution, Place, Problem, Role, Storage, WeightFormat, pow2};
 use crate::text::Words;
 
 /// Which elements of an 8-bit operand share an f32 scale.
@@ -91,6 +91,11 @@ impl Problem {
         self.scale_grid(Role::ScaleB).map_or(self.size.k, |grid| grid.span[1])
     }
 
+    /// Whether the job's weights would not fit beside every zero point that is drawn.
+    fn needs_all_codes(&self) -> bool {
+        self.inputs.b != Distribution::Normal && self.inputs.b.range(DType::I8).iter().any(|end| end.abs() > 6.0)
+    }
+
     /// The job's scale or zero point in a cell of its grid.
     ///
     /// The scales of 4-bit weights have four significant bits, and the global one has two. So every weight is exact
@@ -99,8 +104,9 @@ impl Problem {
         let key = self.input_key(role).at(batch).at(row).at(col);
         let power = |key: Key, count| pow2(-2 - key.below(count) as i32);
         match (role, self.weights.map(|weights| weights.format)) {
+            (Role::ZeroB, _) if self.needs_all_codes() => WeightFormat::MIDDLE,
             (Role::ZeroB, _) => (6 + key.below(4)) as f64,
-            (Role::GlobalScaleB, _) => 3.0 * power(key, 2),
+            (Role::GlobalScaleB, _) => 3.0 * pow2(-3 - (batch % 3) as i32),
             (_, Some(WeightFormat::Mxfp4)) => power(key, 5),
             (_, Some(_)) => (1.0 + key.at(0).below(8) as f64 / 8.0) * power(key, 3),
             (_, None) => (1.0 + key.at(0).unit()) * power(key, 2),

@@ -33,6 +33,11 @@ impl WeightFormat {
     /// The zero point with which `u4` has the values of `i4`.
     pub const MIDDLE: f64 = 8.0;
 
+    /// The zero point of a test case that does not vary it.
+    pub fn middle(self) -> f64 {
+        if self == Self::U4 { Self::MIDDLE } else { 0.0 }
+    }
+
     pub fn is_float(self) -> bool {
         matches!(self, Self::Mxfp4 | Self::Nvfp4)
     }
@@ -80,18 +85,16 @@ impl WeightFormat {
 
     /// Explains why the codes cannot hold the values of `distribution`, or returns None if they can.
     pub(super) fn skip_reason(self, distribution: &Distribution) -> Option<String> {
-        let ([least, most], [low, high]) =
-            (if self == Self::I4 { [-8.0, 7.0] } else { [-6.0, 6.0] }, distribution.range(DType::I8));
-        let fits = match distribution {
-            Distribution::Normal => true,
-            Distribution::File(matrix) => least <= low && high <= most && matrix.skip_reason(DType::I8).is_none(),
-            _ => least <= low && high <= most && self.decode(self.encode(low.abs().max(high.abs()), 0.0)) != 0.0,
+        let value_of = |x: f64| self.decode(self.encode(x, Self::MIDDLE)) - self.middle();
+        let ([least, most], [low, high]) = ([-16.0, 16.0].map(value_of), distribution.range(DType::I8));
+        let misfit = match distribution {
+            Distribution::Normal => None,
+            Distribution::File(matrix) => matrix.misfit(|value| value.im != 0.0 || value_of(value.re) != value.re),
+            _ => (low < least || high > most || [low, high].map(value_of) == [0.0; 2])
+                .then(|| format!("`{distribution}` does not suit that")),
         };
-        (!fits).then(|| {
-            format!(
-                "the inputs of B are the weights before their scales, which are whole numbers from {least} to {most}, and `{distribution}` does not fit that"
-            )
-        })
+        let values = if self.is_float() { "those of e2m1" } else { "whole numbers" };
+        misfit.map(|misfit| format!("the inputs of B are the weights before their scales, which are {values} from {least} to {most}, and {misfit}"))
     }
 }
 
@@ -115,7 +118,7 @@ impl Weights {
         match group.parse() {
             Ok(group) if Self::GROUPS.contains(&group) && group.is_power_of_two() => Ok(Some(Self { format, group })),
             _ => Err(format!(
-                "the group size of {} must be a power of two from 16 on. For one scale in each column, use one that is at least k",
+                "the group size of {} must be a power of two from 16 to 2^30. For one scale in each column, use one that is at least k",
                 quoted(text)
             )),
         }

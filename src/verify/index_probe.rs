@@ -1,7 +1,7 @@
 //! The index probe, for products with scales or groups. The other probes have scales of 1 and the job's groups.
 //!
 //! The operands are ±1, or any of the 16 codes with any zero point. The scales are powers of two that differ from their
-//! neighbours along both axes, and the groups are in reverse order. Every partial sum is exact, so the only rounding is
+//! neighbours along both axes, and the groups are skewed. Every partial sum is exact, so the only rounding is
 //! that of the output.
 
 use rayon::prelude::*;
@@ -65,7 +65,8 @@ impl Side {
     }
 
     fn zero(&self, pattern: usize, block: usize) -> f64 {
-        if self.format == Some(WeightFormat::U4) { self.key.at(1).at(pattern).at(block).below(16) as f64 } else { 0.0 }
+        // The first two columns begin with 0 and 15.
+        if self.format == Some(WeightFormat::U4) { ((15 * pattern + 7 * block) % 16) as f64 } else { 0.0 }
     }
 
     /// An element before its scales.
@@ -89,6 +90,18 @@ impl Side {
 
 fn global_scale(matrix: usize) -> f64 {
     [0.5, 0.25][matrix % 2]
+}
+
+/// Offsets for as many groups and rows. The first group and every fourth after it are empty, and the second has at least
+/// half the rows. The others have half of what the job gives them.
+fn skewed(offsets: &[i32]) -> Vec<i32> {
+    let Some(&all) = offsets.last().filter(|_| offsets.len() > 1) else { return offsets.into() };
+    let (mut ends, mut end) = (vec![0; offsets.len()], all);
+    for group in (1..offsets.len()).rev() {
+        ends[group] = end;
+        end -= if group % 4 == 0 { 0 } else { (offsets[group] - offsets[group - 1]) / 2 };
+    }
+    ends
 }
 
 pub struct IndexProbe<'a> {
@@ -134,7 +147,7 @@ impl<'a> IndexProbe<'a> {
             problem,
             epilogue: problem.epilogue().for_probes(),
             sides,
-            offsets: Offsets(&problem.offsets()).reversed(),
+            offsets: skewed(&problem.offsets()),
             sums,
             allowance: relative * 4.0 * root * LARGEST_TERM,
             accumulator: options.accumulator(problem),

@@ -16,6 +16,9 @@ use rayon::prelude::*;
 /// How many different values the full operand holds. A prime.
 const VALUES: usize = 1021;
 
+/// No scale of a range probe is larger than this, or smaller than its inverse.
+const FARTHEST_SCALE: f64 = pow2(60);
+
 /// A value that is far from any with fewer digits: its fraction is made of the pairs 01 and 10.
 fn full_mantissa(dtype: DType, key: Key) -> f64 {
     // These scales have no fraction, so their exponent varies instead.
@@ -44,6 +47,28 @@ impl Magnitude {
     #[inline(always)]
     fn in_range_probe(vector: usize) -> Self {
         if vector == 1 { Self::Subnormal } else { [Self::Large, Self::Small][vector % 2] }
+    }
+
+    /// Small comes first, since real scales are, and a tensor may have only one.
+    #[inline(always)]
+    fn of_scales(vector: usize) -> Self {
+        if vector == 2 { Self::Subnormal } else { [Self::Small, Self::Large][vector % 2] }
+    }
+
+    /// Brings a scale to this magnitude, within the range of each type that it may pass through.
+    fn scale_within(self, types: &[DType], value: f64) -> f64 {
+        let mantissa = value / value.abs().log2().floor().exp2();
+        // A kernel may multiply a 16-bit scale by a code or a zero point.
+        let top = |dtype: &DType| dtype.max().log2().floor().exp2() / if dtype.bits() == 16 { 16.0 } else { 1.0 };
+        let least = types.iter().map(|dtype| dtype.smallest_normal()).fold(FARTHEST_SCALE.recip(), f64::max);
+        match self {
+            Self::Large => mantissa * types.iter().map(top).fold(FARTHEST_SCALE, f64::min),
+            Self::Subnormal if least == types[0].smallest_normal() => {
+                types[0].round((mantissa * least / 4.0).into()).re
+            }
+            Self::Small | Self::Subnormal => mantissa * least,
+            Self::One => value,
+        }
     }
 
     /// Brings a value with a full mantissa to this magnitude.
@@ -94,7 +119,10 @@ impl<'a> PrecisionProbe<'a> {
     fn with_magnitudes(problem: &'a Problem, full: Role, magnitudes: &[Magnitude]) -> Self {
         let key = Key::new(problem.seed).at(5).at(full.seed_branch());
         let (dtype, size, grid) = (problem.storage(full).dtype, problem.size, problem.scale_grid(full));
-        let dtype = if grid.is_some() && problem.output.digits() < dtype.digits() { problem.output } else { dtype };
+        // A scale passes through C's type, and that of 4-bit weights also through A's.
+        let types: Vec<_> =
+            [dtype, problem.output].into_iter().chain(problem.weights.map(|_| problem.precision.input())).collect();
+        let dtype = grid.and(types.iter().copied().min_by_key(|dtype| dtype.digits())).unwrap_or(dtype);
         let cut = if problem.precision == Precision::Tf32 && full != Role::Bias { TF32_CUT } else { 0.0 };
         // The output holds every input exactly, so it adds nothing.
         let relative = BASE_UNITS * problem.accumulator().roundoff() + cut;
@@ -104,14 +132,21 @@ impl<'a> PrecisionProbe<'a> {
         let lift = if is_lifted && !dtype.is_integer() { SATURATED.log2().ceil().exp2() } else { 1.0 };
         let values = (0..magnitudes.len() * VALUES).map(|i| {
             let (magnitude, key) = (magnitudes[i / VALUES], key.at(0).at(i));
-            let part = |part| lift * magnitude.scale(problem, dtype, full_mantissa(dtype, key.at(part)), key.at(2));
+            let part = |part| match (grid, full_mantissa(dtype, key.at(part))) {
+                (Some(_), value) => lift * magnitude.scale_within(&types, value),
+                (None, value) => lift * magnitude.scale(problem, dtype, value, key.at(2)),
+            };
             let value = Value::new(part(0), if dtype.is_complex() { part(1) } else { 0.0 });
             // The bias may have few elements, so an activation must hide none of them.
             let is_positive = grid.is_some() || full == Role::Bias && problem.fusion.has_activation();
             let value = if is_positive { value.re.abs().into() } else { value };
             let bound = match magnitude {
                 // It may be flushed to zero.
-                Magnitude::Subnormal if !dtype.is_integer() => modulus(value),
+                Magnitude::Subnormal
+                    if !dtype.is_integer() && (grid.is_none() || value.re < types[0].smallest_normal()) =>
+                {
+                    modulus(value)
+                }
                 Magnitude::Small => relative * modulus(value) + underflow,
                 _ => relative * modulus(value),
             };
@@ -142,8 +177,9 @@ impl<'a> PrecisionProbe<'a> {
 
     #[inline(always)]
     fn value(&self, batch: usize, vector: usize, term: usize) -> Expected {
-        let vector = batch * self.extents[0] + vector;
-        let first = if self.spans_range() { Magnitude::in_range_probe(vector) as usize * VALUES } else { 0 };
+        let vector = batch * self.extents[0].div_ceil(self.span[0]) + vector;
+        let magnitude = if self.full == self.full.operand() { Magnitude::in_range_probe } else { Magnitude::of_scales };
+        let first = if self.spans_range() { magnitude(vector) as usize * VALUES } else { 0 };
         self.values[first + (usize::from(self.starts[vector]) + term) % VALUES]
     }
 

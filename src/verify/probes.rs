@@ -27,7 +27,8 @@ impl<'a> Probes<'a> {
             _ => true,
         };
         let precise = problem.input_tensors().map(|tensor| tensor.role).filter(has_digits);
-        let ranged = [Role::A, Role::B].into_iter().filter(has_digits);
+        let ranged =
+            problem.input_tensors().map(|tensor| tensor.role).filter(|role| has_digits(role) && *role != Role::Bias);
         Self {
             exactness: ExactnessProbe::new(problem),
             mirrored: problem.fusion.has_activation().then(|| ExactnessProbe::mirrored(problem)),

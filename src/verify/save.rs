@@ -73,7 +73,11 @@ fn write_failure(
     for Tensor { role, storage } in problem.tensors_read(case.epilogue()).filter(|it| is_small(&it.storage)) {
         let mut bytes = vec![0; storage.bytes().length()];
         case.fill(role, 0, &mut bytes);
-        let shown = problem.shown(role);
+        // A kernel gets e8m0 scales as bytes.
+        let shown = Storage {
+            dtype: if storage.dtype == DType::E8m0 { DType::U8 } else { storage.dtype },
+            ..problem.shown(role)
+        };
         npy::write(&folder.join(role.name() + ".npy"), &shown, |place| shown.get(&bytes, place))?;
     }
     let c = problem.storage(Role::C);

@@ -68,7 +68,7 @@ impl<'a> Verifier<'a> {
     pub fn memory(problem: &Problem) -> Bytes {
         let vectors =
             Bytes::from(problem.size.m) * problem.batch + Bytes::from(problem.size.n) * problem.matrices(Role::B);
-        vectors * if problem.is_quantized() { 74 } else { 42 } + vectors.min(Bytes(512)) * problem.size.k.div_ceil(4)
+        vectors * if problem.is_quantized() { 106 } else { 42 } + vectors.min(Bytes(512)) * problem.size.k.div_ceil(4)
     }
 
     pub fn has_gpu_reference(&self) -> bool {

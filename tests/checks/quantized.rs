@@ -22,6 +22,12 @@ enum Fault {
     ExchangesScales,
     ScaleAByRows,
     ScalesInBf16,
+    /// Scales pass through f16.
+    NarrowRangeOfScales,
+    ScaleOfFirstMatrix,
+    ScalesBias,
+    /// The weights are taken in the order 0, 2, 1, 3.
+    Interleaved,
     SwapsNibbles,
     Unsigned,
     ZeroPointPlusOne,
@@ -32,6 +38,9 @@ enum Fault {
     GroupOfTile,
     OffsetsAsInclusive,
     KeepsOffsets,
+    StopsAtEmptyGroup,
+    /// A group has room for one and a half even shares of the rows.
+    HasCapacity,
     /// Right, apart from the rounding of partial sums to C's type.
     AddsInC,
 }
@@ -51,7 +60,15 @@ fn kernel(problem: &Problem, fault: Fault) -> impl Fn(&mut HostMatrices, Epilogu
                     get(Role::Offsets, group) as usize
                 }
             };
-            (0..kept_offsets.len()).find(|&group| row < end(group) + usize::from(fault == Fault::OffsetsAsInclusive))
+            let start = |group: usize| group.checked_sub(1).map_or(0, end);
+            let is_lost = |group| match fault {
+                Fault::StopsAtEmptyGroup => (0..group).any(|earlier| start(earlier) == end(earlier)),
+                Fault::HasCapacity => 2 * (row - start(group)) * kept_offsets.len() >= 3 * m,
+                _ => false,
+            };
+            (0..kept_offsets.len())
+                .find(|&group| row < end(group) + usize::from(fault == Fault::OffsetsAsInclusive))
+                .filter(|&group| !is_lost(group))
         };
         let blocks = k.div_ceil(problem.group_size());
         let scale = |role: Role, matrix: usize, vector: usize, term: usize| {
@@ -62,6 +79,7 @@ fn kernel(problem: &Problem, fault: Fault) -> impl Fn(&mut HostMatrices, Epilogu
             let is_late = fault == Fault::PreviousBlock(role) || fault == Fault::WrongLastScale && block == blocks - 1;
             let block = block.saturating_sub(is_late.into());
             let vector = (vector + usize::from(fault == Fault::NextRow(role))).min(vectors - 1);
+            let matrix = if fault == Fault::ScaleOfFirstMatrix { 0 } else { matrix };
             let index = match (role, problem.scales) {
                 (Role::GlobalScaleB, _) | (_, Scales::Tensor) => matrix,
                 (Role::ScaleA, Scales::Block) if fault != Fault::ScaleAByRows => (matrix * blocks + block) * m + vector,
@@ -72,10 +90,12 @@ fn kernel(problem: &Problem, fault: Fault) -> impl Fn(&mut HostMatrices, Epilogu
                 Fault::InvertsScale(inverted) if inverted == role => 1.0 / get(role, index),
                 Fault::ExchangesScales => get(if role == Role::ScaleA { Role::ScaleB } else { Role::ScaleA }, index),
                 Fault::ScalesInBf16 => DType::Bf16.round(get(role, index).into()).re,
+                Fault::NarrowRangeOfScales => DType::F16.round(get(role, index).into()).re,
                 _ => get(role, index),
             }
         };
         let weight = |format, matrix: usize, col: usize, term: usize| {
+            let term = if fault == Fault::Interleaved { term / 4 * 4 + [0, 2, 1, 3][term % 4] } else { term };
             let byte = tensors[Role::B][(matrix * n + col) * (k / 2 + problem.pad) + term / 2];
             let code = if (term % 2 == 1) != (fault == Fault::SwapsNibbles) { byte >> 4 } else { byte & 15 };
             let code = if fault == Fault::MisreadsOneCode && code == 15 { 14 } else { code };
@@ -115,6 +135,8 @@ fn kernel(problem: &Problem, fault: Fault) -> impl Fn(&mut HostMatrices, Epilogu
             };
             let old = if epilogue.reads_c() { c.get(c_bytes, place) } else { 0.0.into() };
             let bias = if problem.fusion.has_bias { get(Role::Bias, col) } else { 0.0 };
+            let scales = || scale(Role::ScaleA, batch, row, 0) * scale(Role::ScaleB, batch, col, 0);
+            let bias = if fault == Fault::ScalesBias { bias * scales() } else { bias };
             let value = epilogue.apply(f64::from(parts.fold(0.0, add)).into(), old).re + bias;
             c.dtype.set(c_bytes, c.index(place), problem.fusion.activation.apply(value).into());
         }
@@ -190,6 +212,7 @@ fn each_mistake_with_scales_is_named() {
     let [tensor, row, block] =
         [Scales::Tensor, Scales::Row, Scales::Block].map(|it| scaled(Precision::E4m3, it, [12, 140, 400]));
     let [i4, mxfp4, nvfp4] = ["i4/32", "mxfp4", "nvfp4"].map(|it| weighted(Precision::Bf16, it, [1, 40, 256]));
+    let with_bias = Fusion { has_bias: true, activation: Activation::None };
     for (problem, fault, words) in [
         (&tensor, Fault::IgnoresScale(ScaleA), "scale_a is not applied"),
         (&tensor, Fault::InvertsScale(ScaleB), "scale_b is inverted"),
@@ -198,7 +221,9 @@ fn each_mistake_with_scales_is_named() {
         (&scaled(Precision::I8, Scales::Row, [20, 20, 64]), Fault::ExchangesScales, "changed places"),
         (&block, Fault::PreviousBlock(ScaleB), "scale_b is taken from the previous block of k"),
         (&block, Fault::ScaleAByRows, "scale_a is read transposed"),
-        (&block, Fault::WrongLastScale, "with scales of 1, and wrong for others"),
+        (&block, Fault::WrongLastScale, "with scales of 1, and wrong with others"),
+        (&Problem { batch: 2, ..row.clone() }, Fault::ScaleOfFirstMatrix, "taken from the first matrix"),
+        (&Problem { fusion: with_bias, ..row.clone() }, Fault::ScalesBias, "also multiply the bias"),
         (&i4, Fault::PreviousBlock(ScaleB), "previous block of k"),
         (&mxfp4, Fault::InvertsScale(ScaleB), "scale_b is inverted"),
         (&nvfp4, Fault::IgnoresScale(GlobalScaleB), "global_scale_b is not applied"),
@@ -232,6 +257,10 @@ fn scales_that_lose_digits_fail() {
         Diagnosis::LowPrecision,
         "where f16 has 11",
     );
+    let (tensor, mxfp4) =
+        (scaled(Precision::E4m3, Scales::Tensor, [4, 4, 512]), weighted(Precision::Bf16, "mxfp4", [4, 8, 64]));
+    assert_fails(&tensor, Fault::NarrowRangeOfScales, Diagnosis::LowPrecision, "very small values of scale_");
+    assert_fails(&mxfp4, Fault::NarrowRangeOfScales, Diagnosis::NotFinite, "a type with a narrower range");
 }
 
 #[test]
@@ -245,7 +274,13 @@ fn each_mistake_in_unpacking_is_named() {
         assert_fails(&u4, Fault::ZeroPointPlusOne, Diagnosis::WrongUnpacking, "too large by one");
         // These inputs have no such code.
         let ones = Problem { inputs: Inputs::all(Distribution::Ones), ..mxfp4 };
-        assert_fails(&ones, Fault::MisreadsOneCode, Diagnosis::WrongScale, "the value of a code");
+        assert_fails(
+            &ones,
+            Fault::MisreadsOneCode,
+            Diagnosis::WrongUnpacking,
+            "the code 15 is read as -4 and not as -6",
+        );
+        assert_fails(&i4, Fault::Interleaved, Diagnosis::WrongUnpacking, "term 1 of A is multiplied by weight 2");
     }
 }
 
@@ -256,7 +291,10 @@ fn each_mistake_with_groups_is_named() {
     assert_fails(&with("3+0+2+0+0+35"), Fault::GroupOfTile, Diagnosis::WrongGroup, "the matrix of the first group");
     assert_fails(&with("8+3+0+2+27"), Fault::GroupOfTile, Diagnosis::WrongGroup, "the matrix of an earlier group");
     assert_fails(&with("4"), Fault::OffsetsAsInclusive, Diagnosis::WrongGroup, "the matrix of the previous group");
-    assert_fails(&with("4"), Fault::KeepsOffsets, Diagnosis::WrongGroup, "in reverse order");
+    assert_fails(&with("4"), Fault::KeepsOffsets, Diagnosis::WrongGroup, "with groups of other sizes");
+    for fault in [Fault::StopsAtEmptyGroup, Fault::HasCapacity] {
+        assert_fails(&with("10+10+10+10"), fault, Diagnosis::WrongGroup, "with groups of other sizes");
+    }
 }
 
 #[test]
@@ -275,7 +313,8 @@ fn a_form_that_makes_no_sense_is_explained() {
         (weighted(Precision::F32, "i4", size), "go with an A of f16 or bf16"),
         (weighted(Precision::F16, "i4", [8, 8, 7]), "k must be even"),
         (Problem { inputs: uniform(0.0, 10.0), ..weighted(Precision::F16, "i4", size) }, "from -8 to 7"),
-        (Problem { inputs: uniform(0.0, 0.1), ..weighted(Precision::F16, "u4", size) }, "from -6 to 6"),
+        (Problem { inputs: uniform(0.0, 0.1), ..weighted(Precision::F16, "u4", size) }, "does not suit that"),
+        (scaled(Precision::I8, Scales::Row, [1, 1, 1 << 20]), "may overflow i32"),
         (grouped("3+4", bf16(8)), "the groups have 7 rows in all, and m is 8"),
         (grouped("2", Problem { batch: 2, ..bf16(8) }), "has no batch"),
         (grouped("2", Problem { layout: Layout::Col, ..bf16(8) }), "row-major"),

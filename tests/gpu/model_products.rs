@@ -18,7 +18,7 @@ fn assert_all_pass(run: &Run, reasons: &[&str]) {
 #[ignore = "needs a Hopper GPU"]
 fn the_built_in_kernels_are_right_on_the_edges_of_every_form() {
     let run = Sandbox::new().run_job(EDGES, &[]).exits(0);
-    assert_all_pass(&run, &["k must be even", " has no ", "is not defined for i8"]);
+    assert_all_pass(&run, &["k must be even", " has no ", "is not defined for i8", "does not suit"]);
 }
 
 #[test]

@@ -54,7 +54,7 @@ struct PieceScales {
     for (int i = 0; i < COUNT; i++) {
       // The rows of a warp may lie beyond a tile of fewer than 64.
       const int row = (BM < 64 ? min(warp * 16, BM - 16) : warp * 16) + lane / 4 + 8 * i;
-      factors[i] = of_block * load(BLOCK_SCALED == SIDE_A ? i / 2 * 8 + lane % 4 * 2 + i % 2 : row);
+      factors[i] = of_block * load(BLOCK_SCALED == SIDE_A ? piece * PIECE + i / 2 * 8 + lane % 4 * 2 + i % 2 : row);
     }
     // One lane releases the stage for all.
     __syncwarp();

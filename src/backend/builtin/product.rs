@@ -81,15 +81,16 @@ impl Product {
     pub fn add_to(
         &self,
         list: &mut LaunchListBuilder,
-        task: KernelRequest,
+        mut task: KernelRequest,
         operands: Operands,
         epilogue: KernelEpilogue,
     ) -> Result<AddedProduct, String> {
         self.check_limits(task)?;
-        let (Self { staging, kernel, .. }, shape) = (self, &task.shape);
-        let (splits, mut inner, mut label) = (staging.splits(shape), operands, String::new());
+        let (Self { staging, kernel, .. }, shape) = (self, task.shape);
+        let (splits, mut inner, mut label) = (staging.splits(&shape), operands, String::new());
         if let Some(packing) = staging.weights {
-            inner.sides[shape.side_of(Role::B)] = packing.add_preparation(list, shape);
+            [inner.sides[shape.side_of(Role::B)], task.shape.form.weight_factors] =
+                packing.add_preparation(list, &shape);
         }
         for (i, name) in ["packed rows", "packed columns"].into_iter().enumerate() {
             if let Some(packed) = staging.packed[i] {
@@ -100,7 +101,7 @@ impl Product {
         }
         label = label + kernel.entry + &kernel.details;
         let main_launch = if splits > 1 {
-            inner.c = list.buffer("partial sums", split_k_reduce::storage(shape, splits).bytes());
+            inner.c = list.buffer("partial sums", split_k_reduce::storage(&shape, splits).bytes());
             let main_launch = self.add_main_kernel(list, task, inner, epilogue.before_reduction());
             split_k_reduce::add_reduction(list, task, splits, inner.c, operands, epilogue);
             label += &format!(", split-K {splits}");

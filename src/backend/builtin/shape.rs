@@ -4,6 +4,7 @@
 //! A "side" is an operand: an m x k matrix for A, and an n x k matrix for B. A row of a side is a "vector", and each of
 //! its k elements is a "term". A side is K-major if `by_rows` is true, and MN-major otherwise.
 
+use super::Pointer;
 use crate::problem::{DType, Fusion, Groups, Layout, Precision, Problem, Role, Scales, Storage, Weights};
 
 #[derive(Clone, Copy, Debug)]
@@ -28,6 +29,8 @@ pub struct Form {
     pub weights: Option<Weights>,
     /// The leading dimension of the job's 4-bit weights.
     pub weight_line_bytes: usize,
+    /// For e2m1 weights, the factor of each vector, once a launch has been added that finds them.
+    pub weight_factors: Pointer,
     /// The second side has a matrix for each.
     pub groups: Option<usize>,
     /// The side that is the job's B.
@@ -44,7 +47,8 @@ impl Shape {
             Layout::Col => ([b, a], c.transposed(), 0),
         };
         let groups = problem.groups.as_ref().map(Groups::count);
-        let form = Form { fusion, scales, weights, weight_line_bytes: stored.line_bytes(), groups, b_side };
+        let (weight_line_bytes, weight_factors) = (stored.line_bytes(), Pointer::Null);
+        let form = Form { fusion, scales, weights, weight_line_bytes, weight_factors, groups, b_side };
         Self { precision, sides, c, halves: None, reads_c: problem.reads_c(), form }
     }
 

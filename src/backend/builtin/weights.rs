@@ -55,17 +55,22 @@ impl Packing {
         build
     }
 
-    /// Adds the launch that packs the weights, and returns where it leaves them.
-    pub fn add_preparation(&self, list: &mut LaunchListBuilder, shape: &Shape) -> Pointer {
+    /// Adds the launches that pack the weights, and returns where they leave them and their factors.
+    pub fn add_preparation(&self, list: &mut LaunchListBuilder, shape: &Shape) -> [Pointer; 2] {
         let (side, bytes) = (shape.sides[shape.side_of(Role::B)], self.bytes(shape));
         let (to, words) = (list.buffer("packed weights", bytes), bytes.length() / size_of::<u32>());
         let zeros = if self.weights.format == WeightFormat::U4 { Pointer::Tensor(Role::ZeroB) } else { Pointer::Null };
+        let (has_factors, vectors) = (self.weights.format.is_float(), Bytes::from(side.rows) * side.batch);
+        let factors =
+            if has_factors { list.buffer("factors of weights", vectors * size_of::<f32>()) } else { Pointer::Null };
         let fields = [
             ("codes", Field::Pointer(Pointer::Tensor(Role::B))),
             ("scales", Field::Pointer(Pointer::Tensor(Role::ScaleB))),
             ("zeros", Field::Pointer(zeros)),
             ("to", Field::Pointer(to)),
+            ("factors", Field::Pointer(factors)),
             ("line_bytes", Field::I64(shape.form.weight_line_bytes)),
+            ("matrices", Field::I64(side.batch)),
             ("vectors", Field::I64(side.rows)),
             ("terms", Field::I64(side.cols)),
             ("words", Field::I64(words)),
@@ -73,14 +78,15 @@ impl Packing {
         let build = self
             .define(Build::new("common/pack_weights.cu"), shape)
             .define("TILE_STRIPS", self.tile[0] / STRIP_VECTORS);
-        let (work, arguments) = (
-            Work::blocks(words.div_ceil(THREADS).min(MOST_BLOCKS)),
-            vec![Argument::Struct(Struct::new("Packing", fields))],
-        );
-        list.prepare(
-            build,
-            Launch { entry: "pack_weights".into(), threads: THREADS, shared_bytes: 0, work, arguments },
-        );
-        to
+        let argument = Argument::Struct(Struct::new("Packing", fields));
+        let finding = has_factors.then(|| ("find_factors", (vectors * 32).length()));
+        for (entry, threads) in finding.into_iter().chain([("pack_weights", words)]) {
+            let (work, arguments) = (Work::blocks(threads.div_ceil(THREADS).min(MOST_BLOCKS)), vec![argument.clone()]);
+            list.prepare(
+                build.clone(),
+                Launch { entry: entry.into(), threads: THREADS, shared_bytes: 0, work, arguments },
+            );
+        }
+        [to, factors]
     }
 }

@@ -35,6 +35,8 @@ pub enum Role {
     VagueCompute,
     /// An axis of `FORM_AXES`, by its position there.
     Form(usize),
+    /// The same, if its first cell that is not off is a value of that axis.
+    VagueForm(usize),
     /// A bias or an activation, as other programs name it.
     Epilogue,
     /// Whether the product is a grouped GEMM.
@@ -152,7 +154,8 @@ fn without_remark(heading: &str) -> &str {
 
 fn role(heading: &str) -> Role {
     let lookup = |name: String| {
-        let form = FORM_AXES.iter().position(|axis| axis.column == name).map(Role::Form);
+        let form = FORM_AXES.iter().position(|axis| axis.column == name);
+        let form = form.map(|at| if name == "epilogue" { Role::Form(at) } else { Role::VagueForm(at) });
         let listed = form.or(NAMES.iter().find(|(_, names)| is_in(names, &name)).map(|(role, _)| *role));
         // Without this, `dtype` would be the type of D.
         let is_whole = |properties| is_in(properties, &name);
@@ -162,7 +165,7 @@ fn role(heading: &str) -> Role {
         // A remark in brackets is dropped, as in `transA (0/1)`.
         let mut words = words(heading.split(['(', '[']).find(|part| !part.is_empty())?);
         words.retain(|word| !FILLERS.contains(&word.as_str()) && !["of", "is", "mat"].contains(&word.as_str()));
-        let is_loose = |role: &Role| !matches!(role, Role::Extent(_) | Role::Calls | Role::Form(_));
+        let is_loose = |role: &Role| !matches!(role, Role::Extent(_) | Role::Calls | Role::VagueForm(_));
         Some(words.concat()).filter(|name| name.len() > 1).and_then(lookup).filter(is_loose)
     };
     let extent = || lookup(words(without_remark(heading)).concat()).filter(|role| matches!(role, Role::Extent(_)));

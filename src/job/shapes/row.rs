@@ -116,7 +116,7 @@ impl<'a> Cells<'a> {
                 self.row.leading[(of as usize).clamp(1, 3) - 1] = leading;
             }
             Role::Compute => self.computes.push(cell),
-            Role::Form(at) => {
+            Role::Form(at) | Role::VagueForm(at) if cell.contains(char::is_alphanumeric) => {
                 // One group is an ordinary product.
                 let axis = FORM_AXES[at];
                 let is_off = values::is_off(cell) || *axis == axes::GROUPS && cell == "1";
@@ -213,13 +213,9 @@ pub fn parse(header: &mut Header, cells: &[&str], size: Size, decimal_mark: char
             Role::Vague(of) if ["C", "F"].contains(cell) && column.heading.to_lowercase().contains("order") => {
                 Role::Layout(of)
             }
-            // Such a column may also count a layer's parameters.
-            Role::Form(at)
-                if [&axes::SCALES, &axes::WEIGHTS].contains(&FORM_AXES[at])
-                    && cell.starts_with(|c| ('1'..='9').contains(&c)) =>
-            {
-                Role::Unknown
-            }
+            // Such a column may also hold a layer's name, or the number of its parameters.
+            Role::VagueForm(at) if values::is_off(cell) => Role::VagueForm(at),
+            Role::VagueForm(at) => FORM_AXES[at].parse(cell).map_or(Role::Unknown, |_| Role::Form(at)),
             Role::Vague(of) => values::role_by_cell(of, cell).unwrap_or(Role::Unknown),
             Role::VagueCompute if Type::parse(cell).is_some() || is_type_name(cell) => Role::Compute,
             Role::VagueCompute if is_on() => {

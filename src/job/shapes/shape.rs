@@ -67,6 +67,11 @@ impl Shape {
         }
     }
 
+    /// Whether the shape gives one of `FORM_AXES` a value other than `none`.
+    pub fn turns_on(&self, axis: &Axis) -> bool {
+        self.forms.iter().any(|(column, cell)| *column == axis.column && cell != "none")
+    }
+
     /// The value that the shape gives an axis, if it gives one.
     pub fn value(&self, axis: &Axis) -> Option<AxisValue> {
         fn given<T: Copy + Send + Sync + 'static>(value: Option<T>, set: fn(&mut Problem, T)) -> Option<AxisValue> {

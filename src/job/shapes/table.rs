@@ -8,7 +8,7 @@ use super::columns::{Column, Header, Role, Source};
 use super::row::{self, Row};
 use super::totals::{Numbers, Sums};
 use crate::files::{self, FileError, Line, Table, TotalLabel};
-use crate::problem::Layout;
+use crate::problem::{Layout, axes};
 use crate::text::{count, quoted};
 
 const TOTAL: &str = "left out as a total";
@@ -177,6 +177,9 @@ impl TableReader {
     ) -> Shape {
         if has_epilogue {
             shapes.note(NO_EPILOGUE, Some(line));
+        }
+        if shape.turns_on(&axes::GROUPS) {
+            shapes.note("run as a grouped GEMM, because of the column groups", Some(line));
         }
         if leading != [None; 3] {
             let layouts =

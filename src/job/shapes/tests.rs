@@ -278,9 +278,15 @@ fn a_table_sets_the_epilogue_the_scales_the_weights_and_the_groups() {
         shapes,
         ["8x8x8 bf16 bias+silu i4/32 weights", "8x8x8 i8 row scales to bf16 groups 3+5", "8x8x8 f16 groups 4"]
     );
-    assert_eq!(notes, "1 line is run without the fused bias or activation (line 4)");
-    assert_eq!(read("m,n,k,weights\n8,8,8,64\n").0, ["8x8x8 f32"]);
-    assert_refused("m,n,k,weights\n8,8,8,nf4\n", Some(2), "unknown kind of weights `nf4`");
+    assert!(notes.contains("without the fused bias or activation (line 4)"), "{notes}");
+    assert!(notes.contains("because of the column groups (line 3, 4)"), "{notes}");
+    for cell in ["64", "0.25", "q_proj"] {
+        assert_eq!(read(format!("m,n,k,weights\n8,8,8,{cell}\n")).0, ["8x8x8 f32"]);
+    }
+    assert_refused("m,n,k,weights\n8,8,8,i4\n8,8,8,nf4\n", Some(3), "unknown kind of weights `nf4`");
+    assert_refused("m,n,k,weights,group_size\n8,8,8,i4,32\n", Some(2), "as in i4/32");
+    assert_refused("m,n,k,quant\n8,8,8,nvfp4\n", Some(2), "weights");
+    assert_refused("m,n,k,scaling\n8,8,8,rowwise\n", Some(2), "scales");
 }
 
 #[test]

@@ -138,7 +138,7 @@ impl Types<'_> {
             return Err(format!("C is {} and D is {}, and the result overwrites C here", quoted(c), quoted(d)));
         }
         // With scales, the output of i8 is that of the 8-bit floats.
-        let is_scaled = shape.forms.iter().any(|(column, cell)| *column == axes::SCALES.column && cell != "none");
+        let is_scaled = shape.turns_on(&axes::SCALES);
         let precision = shape.precision.map(|it| if it == Precision::I8 && is_scaled { Precision::E4m3 } else { it });
         precision.zip(shape.output).map_or(Ok(()), |(precision, output)| check_output(precision, output))
     }

@@ -2,7 +2,7 @@
 
 use super::types::{Type, is_type_name};
 use super::{Shape, values};
-use crate::problem::Precision;
+use crate::problem::{Precision, Weights, axes};
 use crate::text::quoted;
 
 /// Refuses a heading that is about something that changes the product. `words` are its words, in lower case.
@@ -31,6 +31,12 @@ fn is_transposes(word: &str) -> bool {
 
 /// Refuses a cell that looks like a type, a transpose or a layout, unless the row says the same elsewhere.
 pub fn check_cell(heading: &str, cell: &str, shape: &Shape) -> Result<(), String> {
+    if shape.turns_on(&axes::WEIGHTS) && ["group", "size"].iter().all(|word| heading.to_lowercase().contains(word)) {
+        return Err(format!(
+            "the column {} is not read. Write a group size with the weights, as in i4/32",
+            quoted(heading)
+        ));
+    }
     if !cell.starts_with(char::is_alphabetic) && cell != "1" {
         return Ok(());
     }
@@ -48,7 +54,11 @@ pub fn check_cell(heading: &str, cell: &str, shape: &Shape) -> Result<(), String
             && !name.contains("model")
             && lower.split(['_', '-', ' ']).any(is_telling)
     };
-    let (is_known, names) = if let Some(switch) = switch.filter(is_switch) {
+    let (is_known, names) = if Weights::parse(cell).is_ok_and(|weights| weights.is_some()) {
+        (false, "weights")
+    } else if is_about(&["scal", "quant"]) && axes::SCALES.filter(cell).is_ok_and(|scales| scales != "none") {
+        (false, "scales")
+    } else if let Some(switch) = switch.filter(is_switch) {
         (
             Type::parse(switch).is_some_and(|it| Some(it) == shape.precision.map(Type::Of)),
             "dtype, with types as its cells,",

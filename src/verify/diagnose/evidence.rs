@@ -149,9 +149,10 @@ fn facts(
         TestCaseKind::Range(full) => format!("On inputs that copy very large and very small elements of {full} to C, "),
         TestCaseKind::OneSign(_) => "On inputs of one sign, where every partial sum is exact, ".into(),
         TestCaseKind::Index(_) if problem.is_quantized() => {
-            "On small whole numbers with powers of two as scales, ".into()
+            "On small whole numbers with powers of two as scales".to_owned()
+                + if problem.groups.is_some() { " and groups of other sizes, " } else { ", " }
         }
-        TestCaseKind::Index(_) => "On inputs of 1 and -1, with the groups in reverse order, ".into(),
+        TestCaseKind::Index(_) => "On inputs of 1 and -1, with groups of other sizes, ".into(),
         TestCaseKind::Job => String::new(),
     };
     let digits = if problem.output.digits() > 31 { 17 } else { 9 };

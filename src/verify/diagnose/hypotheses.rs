@@ -93,7 +93,9 @@ impl<'a> Hypotheses<'a> {
         let of_b = self.matrix_of_b(guess.misreading, Place { batch, row, col })?;
         let old = if !self.case.epilogue().reads_c() { Value::ZERO } else { self.stored(Role::C, c.index(at))? };
         let bias = if self.problem.fusion.has_bias { self.stored(Role::Bias, col)?.re } else { 0.0 };
-        let mut parts = Parts { sum: Value::ZERO, magnitude: 0.0, old, bias };
+        let vectors = [Place { batch, row, col: 0 }, Place { batch: of_b, row: col, col: 0 }];
+        let [of_bias, of_old] = self.factors_of_addends(guess.misreading, vectors)?;
+        let mut parts = Parts { sum: Value::ZERO, magnitude: 0.0, old: old * of_old, bias: bias * of_bias };
         for l in 0..k {
             let term = read(Role::A, guess.readings[0], Place { batch, row, col: l })?
                 * read(Role::B, guess.readings[1], Place { batch: of_b, row: l, col })?;

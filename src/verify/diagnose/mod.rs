@@ -7,6 +7,7 @@ pub mod hints;
 mod hypotheses;
 pub mod memory_errors;
 
+mod codes;
 mod dependence;
 mod describe;
 mod epilogue;
@@ -24,7 +25,8 @@ use super::probes::TestCases;
 use super::test_case::{TestCase, TestCaseKind};
 use super::verifier::VerifyOptions;
 use crate::outcome::{Diagnosis, PointError};
-use crate::problem::{Problem, Role, Value};
+use crate::problem::{Place, Problem, Role, Value};
+use codes::CodeProbe;
 use dependence::DependenceProbe;
 use experiment::Experiment;
 use hypotheses::Hypotheses;
@@ -153,7 +155,7 @@ impl<'p> Diagnoser<'_, 'p> {
             (wrong, _) => wrong,
         };
         let Some(inexact) = inexact else {
-            consider!(self.wrong_scales_or_groups(&hypotheses)?);
+            consider!(self.wrong_scales_or_groups()?);
             consider!(self.lost_digits()?);
             consider!(self.lost_range(case, evidence)?);
             consider!(self.biased_rounding()?);
@@ -171,6 +173,7 @@ impl<'p> Diagnoser<'_, 'p> {
         let at = inexact.first.map(|miss| miss.place).unwrap_or_default();
         self.check_cache.forget_loaded();
         consider!(TermProbe::new(self.kernel, problem, at).missing(&self.options.tile_sides)?);
+        consider!(self.wrong_unpacking(at)?);
         consider!(hypotheses.scaled());
         // An out-of-bounds read usually shows as a NaN from the poison. Integers have no NaN, so they are tested here.
         if problem.output.is_integer() {
@@ -181,25 +184,41 @@ impl<'p> Diagnoser<'_, 'p> {
         Ok(self.unexplained())
     }
 
+    fn wrong_unpacking(&mut self, at: Place) -> MaybeFinding {
+        self.check_cache.forget_loaded();
+        let problem = self.problem();
+        CodeProbe(Experiment { kernel: self.kernel, problem, at }).wrong_unpacking()
+    }
+
     /// For a kernel that passes the exactness check, which has scales of 1, two codes and the job's groups.
-    fn wrong_scales_or_groups(&mut self, hypotheses: &Hypotheses) -> MaybeFinding {
+    fn wrong_scales_or_groups(&mut self) -> MaybeFinding {
         let (Some(probe), problem) = (self.cases.index, self.problem()) else { return Ok(None) };
-        // Sums in too narrow a type fail both of these.
-        if self.check(probe)?.wrong.is_none() || self.check(self.cases.one_sign)?.wrong.is_some() {
+        let Some(miss) = self.check(probe)?.wrong.and_then(|tally| tally.first) else { return Ok(None) };
+        if let Some(finding) = self.wrong_unpacking(miss.place)? {
+            return Ok(Some(finding));
+        }
+        // Sums in too narrow a type fail this probe too.
+        if self.check(self.cases.one_sign)?.wrong.is_some() {
             return Ok(None);
         }
-        Ok(hypotheses.scaled().or(Some(match problem.is_quantized() {
-            true => Finding::new(
-                Diagnosis::WrongScale,
-                "the result is right for operands of 1 and -1 with scales of 1, and wrong for others",
-                "the index of a scale or a zero point, or the value of a code",
-            ),
-            false => Finding::new(
-                Diagnosis::WrongGroup,
-                "the result is right for the job's groups, and wrong for the same in reverse order",
-                "offsets that are kept from an earlier call",
-            ),
-        })))
+        let (of_scales, of_groups) = (
+            "a scale or a zero point that is taken from the wrong place, or is decoded wrongly",
+            "offsets that are kept from an earlier call, or a group that is empty or large",
+        );
+        Ok(Some(
+            match problem.groups.is_some() && (!problem.is_quantized() || self.check(self.cases.job)?.wrong.is_none()) {
+                true => Finding::new(
+                    Diagnosis::WrongGroup,
+                    "the result is right for the job's groups, and wrong for others",
+                    of_groups,
+                ),
+                false => Finding::new(
+                    Diagnosis::WrongScale,
+                    "the result is right with scales of 1, and wrong with others",
+                    of_scales,
+                ),
+            },
+        ))
     }
 
     fn wrong_index(&mut self, evidence: &Evidence) -> MaybeFinding {

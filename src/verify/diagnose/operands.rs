@@ -5,6 +5,7 @@ use super::Finding;
 use super::hypotheses::Hypotheses;
 use crate::outcome::Diagnosis;
 use crate::problem::{Offsets, Place, Role, Storage, Value, WeightFormat};
+use crate::verify::TestCaseKind;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Misreading {
@@ -12,6 +13,9 @@ pub(super) enum Misreading {
     /// These name the tensors that are misread, which are scales unless stated.
     Ignored(&'static [Role]),
     Inverted(&'static [Role]),
+    Twice(&'static [Role]),
+    /// Every matrix of the batch, or every group, takes the cells of the first.
+    OfFirstMatrix(&'static [Role]),
     /// The cell of the grid is off by so many rows and blocks of k. Zero points count too.
     Shifted(&'static [Role], [isize; 2]),
     /// Every block of k takes the cell of the first block.
@@ -22,6 +26,11 @@ pub(super) enum Misreading {
     Transposed(&'static [Role]),
     /// A and B take each other's scales.
     Exchanged,
+    /// The scales that hold for all of k also multiply the bias, beta C, or both.
+    ScalesAddends {
+        bias: bool,
+        old_c: bool,
+    },
     NibblesSwapped,
     /// The codes are read in this format, and this is taken as their zero point.
     CodesAs(WeightFormat, u8),
@@ -49,6 +58,17 @@ impl Misreading {
             M::None => return None,
             M::Ignored(roles) => (named(roles, "not applied"), "a step that some or all elements do not go through"),
             M::Inverted(roles) => (named(roles, "inverted"), "a division, as in quantizing. The scales multiply"),
+            M::Twice(roles) => (named(roles, "applied twice"), "a step in both the main loop and the epilogue"),
+            M::OfFirstMatrix(roles) => {
+                (named(roles, "taken from the first matrix for all of them"), "a missing offset")
+            }
+            M::ScalesAddends { bias, old_c } => {
+                let addends = [(bias, "the bias"), (old_c, "beta C")].into_iter().filter(|it| it.0).map(|it| it.1);
+                (
+                    format!("the scales also multiply {}", addends.collect::<Vec<_>>().join(" and ")),
+                    "scales that are applied too late",
+                )
+            }
             M::Shifted(roles, [0, step]) => {
                 (named(roles, &format!("taken from the {} block of k", order(step))), "an index that is off by one")
             }
@@ -124,6 +144,7 @@ impl Hypotheses<'_> {
         match misreading {
             M::Ignored(roles) if roles.contains(&role) => return Some(neutral),
             M::Inverted(roles) if roles.contains(&role) => return read(role, storage, cell).map(f64::recip),
+            M::Twice(roles) if roles.contains(&role) => return read(role, storage, cell).map(|it| it * it),
             M::Transposed(roles) if roles.contains(&role) => {
                 return read(role, Storage { by_rows: !storage.by_rows, ..storage }, cell);
             }
@@ -131,11 +152,22 @@ impl Hypotheses<'_> {
             M::Shifted(roles, [down, along]) if roles.contains(&role) => {
                 (cell.row, cell.col) = (shifted(cell.row, down, storage.rows), shifted(cell.col, along, storage.cols));
             }
+            M::OfFirstMatrix(roles) if roles.contains(&role) => cell.batch = 0,
             M::FirstBlock(roles) if roles.contains(&role) => cell.col = 0,
             M::FirstVector(roles) if roles.contains(&role) => cell.row = 0,
             _ => {}
         }
         read(role, storage, cell)
+    }
+
+    /// The factors by which the kernel has multiplied the bias and the old C, for this row of op(A) and column of op(B).
+    pub(super) fn factors_of_addends(&self, misreading: Misreading, [row, col]: [Place; 2]) -> Option<[f64; 2]> {
+        let M::ScalesAddends { bias, old_c } = misreading else { return Some([1.0; 2]) };
+        let is_whole =
+            |(role, _): &(Role, Place)| self.problem.scale_grid(*role).is_some_and(|it| it.storage.cols == 1);
+        let grids = [(Role::ScaleA, row), (Role::ScaleB, col), (Role::GlobalScaleB, col)].into_iter().filter(is_whole);
+        let factor: f64 = grids.map(|(role, at)| self.grid_value(M::None, role, at, 1.0)).product::<Option<_>>()?;
+        Some([bias, old_c].map(|is_scaled| if is_scaled { factor } else { 1.0 }))
     }
 
     /// The number that the kernel has multiplied for an element of op(A) or op(B). `stored` gives the memory of a place.
@@ -163,17 +195,30 @@ impl Hypotheses<'_> {
     /// Tests the hypotheses that apply to the problem's tensors, the simplest first.
     pub fn misread_operands(&self) -> Option<Finding> {
         let problem = self.problem;
+        // On the inputs of the other probes, many mistakes give the same result.
+        if !matches!(self.case.kind(), TestCaseKind::Job | TestCaseKind::Index(_)) {
+            return None;
+        }
         let present = |roles: &&[Role]| roles.iter().all(|&role| problem.has(role));
         let mut all = Vec::new();
-        all.extend(SCALES.into_iter().filter(present).flat_map(|roles| [M::Ignored(roles), M::Inverted(roles)]));
+        all.extend(
+            SCALES
+                .into_iter()
+                .filter(present)
+                .flat_map(|roles| [M::Ignored, M::Inverted, M::Twice, M::OfFirstMatrix].map(|kind| kind(roles))),
+        );
         for roles in GRIDS.into_iter().filter(present) {
             all.extend([M::FirstBlock(roles), M::FirstVector(roles), M::Transposed(roles)]);
             all.extend([[0, 1], [0, -1], [1, 0], [-1, 0]].map(|steps| M::Shifted(roles, steps)));
         }
         all.extend(problem.has(Role::ScaleA).then_some(M::Exchanged));
-        if problem.weights.is_some() {
+        let addends =
+            [(true, false), (false, true), (true, true)].map(|(bias, old_c)| M::ScalesAddends { bias, old_c });
+        all.extend(addends.into_iter().filter(|_| problem.is_quantized()));
+        if let Some(weights) = problem.weights {
             use WeightFormat::{I4, Mxfp4, U4};
-            all.extend([M::NibblesSwapped, M::ZeroPointOff(1), M::ZeroPointOff(-1)]);
+            all.push(M::NibblesSwapped);
+            all.extend([1, -1].map(M::ZeroPointOff).into_iter().filter(|_| !weights.format.is_float()));
             all.extend([M::CodesAs(I4, 0), M::CodesAs(U4, 0), M::CodesAs(U4, 8), M::CodesAs(Mxfp4, 0)]);
         }
         let all_groups = [M::Neighbour(-1), M::Neighbour(1), M::FirstMatrix];

@@ -44,8 +44,13 @@ impl Diagnoser<'_, '_> {
     /// Explains a failed range probe, or a job whose inputs are subnormal for a kernel that flushes them.
     pub(super) fn lost_range(&mut self, case: &dyn TestCase, evidence: &Evidence) -> MaybeFinding {
         let (problem, finding) = (self.problem(), |what, cause| Finding::new(Diagnosis::LowPrecision, what, cause));
-        if let TestCaseKind::Range(_) = case.kind() {
-            let what = format!("values at the ends of the range of {} are changed", problem.precision.input());
+        if let TestCaseKind::Range(role) = case.kind() {
+            let what = match role {
+                Role::A | Role::B => {
+                    format!("values at the ends of the range of {} are changed", problem.precision.input())
+                }
+                _ => format!("very large or very small values of {role} are changed"),
+            };
             return Ok(Some(finding(what, NARROW_RANGE)));
         }
         let allowance = subnormals::flush_allowance(problem, case);

@@ -11,6 +11,9 @@ const THREADS: usize = 256;
 /// The size of `GroupTile`, and of the count before the first.
 const ENTRY_BYTES: usize = 16;
 
+/// The share of its matrix that a group with several tiles reads from memory a second time, since they drift apart.
+const REREAD_SHARE: f64 = 0.4;
+
 #[derive(Clone, Copy)]
 pub struct GroupedRows {
     rows: usize,
@@ -34,6 +37,12 @@ impl GroupedRows {
     /// On average, the last tile of a group is half empty.
     pub fn expected_tiles(self, tile_rows: usize) -> usize {
         (self.rows / tile_rows + self.occupied().div_ceil(2)).clamp(self.occupied(), self.most_tiles(tile_rows))
+    }
+
+    /// How often a matrix comes from memory, on average.
+    pub fn reads(self, tile_rows: usize) -> f64 {
+        let with_more_tiles = (self.expected_tiles(tile_rows) - self.occupied()).min(self.occupied());
+        (self.occupied() as f64 + REREAD_SHARE * with_more_tiles as f64) / self.groups as f64
     }
 
     pub fn most_tiles(self, tile_rows: usize) -> usize {

@@ -5,7 +5,7 @@ use super::config::{Schedule, stages_per_tile};
 use super::*;
 use crate::backend::{LaunchPlan, PlanRequest, plan_point};
 use crate::device::Device;
-use crate::problem::{Layout, Op, Params, Problem, Size, Tile, Transpose, Variant};
+use crate::problem::{DType, Groups, Layout, Op, Params, Problem, Scales, Size, Tile, Transpose, Variant, Weights};
 
 const NT: Transpose = Transpose { a: Op::N, b: Op::T };
 
@@ -27,14 +27,21 @@ fn problems() -> impl Strategy<Value = Problem> {
     let side = || (0.0..14.0).prop_map(|power: f64| power.exp2() as usize);
     let (op, precision) = (|| prop::sample::select(&[Op::N, Op::T]), prop::sample::select(CudaWgmma::PRECISIONS));
     let layout = prop::sample::select(&[Layout::Row, Layout::Col]);
-    ([side(), side(), side()], precision, [op(), op()], layout, 1..4usize).prop_map(
+    let plain = ([side(), side(), side()], precision, [op(), op()], layout, 1..4usize).prop_map(
         |([m, n, k], precision, [a, b], layout, batch)| Problem {
             transpose: Transpose { a, b },
             layout,
             batch,
             ..Problem::new(Size::new(m, n, k), precision)
         },
-    )
+    );
+    let with_form = |(plain, form): (Problem, u8)| match form {
+        0 => Problem { precision: Precision::E4m3, output: DType::Bf16, scales: Scales::Block, ..plain },
+        1 => Problem { precision: Precision::F16, output: DType::F16, weights: Weights::parse("u4").unwrap(), ..plain },
+        2 => Problem { groups: Groups::parse("5").unwrap(), layout: Layout::Row, batch: 1, ..plain },
+        _ => plain,
+    };
+    (plain, 0..7u8).prop_map(with_form).prop_filter("the form suits", |problem| problem.skip_reason().is_none())
 }
 
 proptest! {

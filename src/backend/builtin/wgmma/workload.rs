@@ -1,6 +1,7 @@
 //! Counts what a configuration has to do, for the cost model to put times on.
 
 use super::config::{Config, Schedule, depth, promotes, slices, stages_per_tile};
+use super::groups::GroupedRows;
 use crate::backend::builtin::{KernelRequest, LINE, Shape};
 use crate::problem::Storage;
 
@@ -94,6 +95,8 @@ impl Loads {
         let lines = if operand.by_rows { loaded } else { loaded.next_multiple_of(depth) } as f64;
         let steps = [operand.line_bytes(), if operand.by_rows { 0 } else { tile_step(&operand, side) }];
         let (receivers, lines) = ([1, config.cluster][i], lines * slices(shape) as f64);
+        let is_b = config.ordered([false, true])[i];
+        let reads = GroupedRows::of(shape).filter(|_| is_b).map_or(1.0, |it| it.reads(config.cluster_tile()[0]));
         let plain = Self {
             bytes: (loaded * LINE * slices(shape)) as f64 * terms,
             receivers: receivers as f64,
@@ -103,7 +106,7 @@ impl Loads {
             filled: 1.0 - if operand.by_rows { (k / depth) as f64 / stages as f64 } else { terms },
             copied_lines: if config.cp_async[i] { lines } else { 0.0 },
             span: if operand.by_rows { 1.0 } else { side.div_ceil(depth) as f64 },
-            all_bytes: operand.bytes().0 as f64,
+            all_bytes: operand.bytes().0 as f64 * reads,
             is_shared: operands[1 - i].rows > config.block[1 - i] * receivers,
         };
         let Some(packing) = config.packing(shape).filter(|_| i == 0) else { return plain };
@@ -137,6 +140,11 @@ impl Workload {
         let (part, whole) = (partition.part_stages as f64, per_tile as f64);
         let (tiles, stages, parts) = match config.schedule {
             Schedule::StreamK(_) => (waves + 1.0, waves * whole + part, (whole / part).ceil()),
+            // The number of tiles is an estimate, so the last wave is taken to be half full.
+            _ if shape.form.groups.is_some() => {
+                let waves = (partition.tiles as f64 / partition.clusters as f64 + 0.5).max(1.0);
+                (waves, waves * whole, 1.0)
+            }
             _ => (waves, waves * part, partition.parts as f64),
         };
         let blocks = units.min(partition.clusters) * config.blocks_per_cluster(&partition);
