@@ -1,13 +1,15 @@
-"""Writes the matrices of real-matrices.yaml as .npy files, into the folder `real` beside this script.
+"""Writes the matrices of real-matrices.yaml and real-doubles.yaml as .npy files, into the folder `real` beside them.
 
-    python3 real_matrices.py model   GPT-2's weights, and its activations on the text of the GPL
-    python3 real_matrices.py made    the matrices that are made from seeds, which take 1.6 GB
+    python3 real_matrices.py model     GPT-2's weights, and its activations on the text of the GPL
+    python3 real_matrices.py made      the matrices that are made from seeds, which take 1.6 GB
+    python3 real_matrices.py doubles   the real ones among those, in f64 at 8192, which take 5.4 GB
 
-Both need numpy. The first also needs huggingface_hub, safetensors and tokenizers below 1.0, downloads GPT-2,
+All need numpy. The first also needs huggingface_hub, safetensors and tokenizers below 1.0, downloads GPT-2,
 and reads the GPL from /usr/share/common-licenses, where Debian and Ubuntu have it.
 """
 
 import argparse
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -66,27 +68,45 @@ def model() -> None:
     save("up-w", weights["h.2.mlp.c_fc.weight"])
 
 
+def real_kinds(rng: np.random.Generator, side: int, dtype: type[Any]) -> Iterator[tuple[str, Matrix]]:
+    def normal() -> Matrix:
+        values: Matrix = rng.standard_normal((side, side), dtype=dtype)
+        return values
+
+    yield "normal", normal()
+    yield "relu", np.maximum(normal(), 0)
+    yield "triangle", np.tril(normal())
+    yield "heavy-tails", rng.standard_t(3, (side, side))
+    yield "softmax", rows_summing_to_one(np.exp(3 * normal()))
+    outlier = normal()
+    outlier[7, 9] = 1e4
+    yield "one-outlier", outlier
+
+    index = np.arange(side)
+    yield "cauchy", rng.standard_cauchy((side, side))
+    yield "gaussian-kernel", np.exp(-(((index[:, None] - index).astype(dtype) / 40) ** 2))
+    yield "causal-attention", rows_summing_to_one(np.tril(np.exp(2 * normal())))
+    yield "hilbert", 1 / (index[:, None] + index + 1.0)
+
+
+def doubles() -> None:
+    """All 53 bits are random. Values that were widened from f32 would need fewer moduli."""
+    (FOLDER / "f64").mkdir(exist_ok=True)
+    for name, matrix in real_kinds(np.random.default_rng(5), 2 * SIDE, np.float64):
+        np.save(FOLDER / "f64" / name, matrix)
+
+
 def made() -> None:
     rng = np.random.default_rng(5)
 
     def normal() -> Matrix:
         return rng.standard_normal((SIDE, SIDE), dtype=np.float32)
 
-    save("normal", normal())
-    save("relu", np.maximum(normal(), 0))
-    save("triangle", np.tril(normal()))
-    save("heavy-tails", rng.standard_t(3, (SIDE, SIDE)))
-    save("softmax", rows_summing_to_one(np.exp(3 * normal())))
-    outlier = normal()
-    outlier[7, 9] = 1e4
-    save("one-outlier", outlier)
+    for name, matrix in real_kinds(rng, SIDE, np.float32):
+        save(name, matrix)
 
     index = np.arange(SIDE)
     distance = np.abs(index[:, None] - index).astype(np.float32)
-    save("cauchy", rng.standard_cauchy((SIDE, SIDE)))
-    save("gaussian-kernel", np.exp(-((distance / 40) ** 2)))
-    save("causal-attention", rows_summing_to_one(np.tril(np.exp(2 * normal()))))
-    save("hilbert", 1 / (index[:, None] + index + 1.0))
     save("dft", np.exp(-2j * np.pi * index / SIDE).astype(np.complex64)[np.outer(index, index) % SIDE])
     signal = normal() + 1j * normal()
     save("signal", signal)
@@ -103,7 +123,8 @@ def made() -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("part", choices=["model", "made"])
+    parts = {"model": model, "made": made, "doubles": doubles}
+    parser.add_argument("part", choices=parts)
     part = parser.parse_args().part
     FOLDER.mkdir(exist_ok=True)
-    {"model": model, "made": made}[part]()
+    parts[part]()

@@ -59,6 +59,9 @@ __device__ f32 widen(e5m2);
 // Converts an accumulator to the output type, rounding to nearest.
 template <class T> __device__ inline void narrow(T &to, T x) { to = x; }
 
+// Keeps the lowest byte.
+__device__ inline void narrow(i8 &to, i32 x) { to = x; }
+
 __device__ inline void narrow(f16 &to, f32 x) { asm("cvt.rn.f16.f32 %0, %1;" : "=h"(to.bits) : "f"(x)); }
 
 __device__ inline void narrow(bf16 &to, f32 x) {

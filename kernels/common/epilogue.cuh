@@ -27,6 +27,9 @@ struct LinearEpilogue {
   // Whether the kernel should return without doing anything. Call this only after wait_for_previous_launch().
   __device__ bool is_skipped() const { return false; }
 
+  // The same for one block of a kernel that has a block for each tile. The tiles count row by row through the batch.
+  __device__ bool skips_tile(i64) const { return false; }
+
   // A hook that the tensor-core kernels call on a warp's finished accumulators, before `apply`. The warp holds 16 rows
   // and 8 * PIECES columns, as pieces of 16 x 8. In each piece, a lane has two adjacent elements of row lane / 4,
   // followed by two of row lane / 4 + 8.

@@ -52,6 +52,12 @@ struct Tile {
   i64 batch, row, col, result, first_term, terms;
 };
 
+// Whether the block should return without doing anything. Call this only after wait_for_previous_launch().
+__device__ inline bool is_skipped(const Gemm &p, const Tile &tile, const Epilogue &epilogue) {
+  const i64 down = (p.m + BM - 1) / BM, across = (p.n + BN - 1) / BN;
+  return epilogue.is_skipped() || epilogue.skips_tile((tile.batch * down + tile.row / BM) * across + tile.col / BN);
+}
+
 // The non-persistent tile scheduler: each block computes one tile.
 template <class Order, bool MAY_SPLIT_K> struct GridScheduler {
   __device__ static Tile tile(const Gemm &p) {

@@ -116,7 +116,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS) simt(cons
 
   const Tile tile = Scheduler::tile(p);
   wait_for_previous_launch();
-  if (epilogue.is_skipped()) return;
+  if (is_skipped(p, tile, epilogue)) return;
   // Lanes cover the warp's tile in Z order. Nearby lanes then read the same address for the fragments of both A and B,
   // which halves the cycles of a 16-byte read from shared memory.
   const int warp = threadIdx.x / 32, lane = threadIdx.x % 32, warps_across = BN / (LANES_N * TN);

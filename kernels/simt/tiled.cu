@@ -33,6 +33,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) tiled(const Gemm p, const 
   Sum *const as = shared->at, *const bs = as + BM * A_PITCH;
   wait_for_previous_launch();
   const Tile tile = Scheduler::tile(p);
+  if (is_skipped(p, tile, epilogue)) return;
   const int y = threadIdx.x / BN, x = threadIdx.x % BN;
 
   const In *a = p.a.address(tile.batch, tile.row, 0), *b = p.b.address(tile.batch, tile.col, 0);

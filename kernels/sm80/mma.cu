@@ -39,8 +39,13 @@ constexpr int A_BYTES = BM * DEPTH_BYTES, STAGE_BYTES = (BM + BN) * DEPTH_BYTES,
 // in every step but the last.
 constexpr int PORTIONS = !HAS_CP_ASYNC ? 1 : TERM_BYTES >= 8 ? STEPS - 1 : STEPS / 2;
 
-// Issues the mma instructions of one step in serpentine order, so that each reuses an operand of the previous one.
-__device__ inline void add_pieces(Pieces &sums, const Fragment (&rows)[WM / 16], const Fragment (&cols)[WN / 16]) {
+// Two whole steps of 8 terms of f64 do not fit in the registers. There each fragment of A is replaced after its last use.
+constexpr bool ROLLS = TERM_BYTES == 8 && STEPS == 2;
+
+// Issues the mma instructions of one step in serpentine order, so that each reuses an operand of the previous one. With
+// ROLLS, calls after_row(i) once rows[i] is free.
+template <class AfterRow>
+__device__ inline void add_pieces(Pieces &sums, const Fragment (&rows)[WM / 16], const Fragment (&cols)[WN / 16], AfterRow after_row) {
   constexpr bool ALONG_ROWS = TERM_BYTES >= 8;
   constexpr int INNER = ALONG_ROWS ? WN / 8 : WM / 16;
 #pragma unroll
@@ -48,6 +53,7 @@ __device__ inline void add_pieces(Pieces &sums, const Fragment (&rows)[WM / 16],
     const int outer = turn / INNER, inner = outer % 2 ? INNER - 1 - turn % INNER : turn % INNER;
     const int i = ALONG_ROWS ? outer : inner, j = ALONG_ROWS ? inner : outer;
     add_piece(sums[i][j], rows[i], cols[j / 2], j % 2);
+    if (ROLLS && turn % INNER == INNER - 1) after_row(i);
   }
 }
 
@@ -56,7 +62,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) mma(const Gemm p, const Ep
   const Tile tile = Scheduler::tile(p);
   const int warp = threadIdx.x / 32, top = warp / (BN / WN) * WM, left = warp % (BN / WN) * WN;
   wait_for_previous_launch();
-  if (epilogue.is_skipped()) return;
+  if (is_skipped(p, tile, epilogue)) return;
 
   LoaderA a(p.a, tile, tile.row, p.m);
   LoaderB b(p.b, tile, tile.col, p.n);
@@ -85,10 +91,12 @@ extern "C" __global__ void __launch_bounds__(THREADS) mma(const Gemm p, const Ep
   // Fragments are read one step ahead, so that the tensor cores have work while a warp waits at a stage's barrier.
   Fragment rows[2][WM / 16], cols[2][WN / 16];
   int stage = 0;
-  auto read_step = [&](int step) {
+  auto read_row = [&](int step, int i) { rows[step % 2][i].read<LoaderA, true>(shared + stage * STAGE_BYTES, top, 16 * i, step); };
+  auto read_step = [&](int step, bool with_rows) {
     const char *const tiles = shared + stage * STAGE_BYTES;
 #pragma unroll
-    for (int i = 0; i < WM / 16; i++) rows[step % 2][i].read<LoaderA, true>(tiles, top, 16 * i, step);
+    for (int i = 0; i < WM / 16; i++)
+      if (with_rows) read_row(step, i);
 #pragma unroll
     for (int j = 0; j < WN / 16; j++) cols[step % 2][j].read<LoaderB, false>(tiles + A_BYTES, left, 16 * j, step);
   };
@@ -105,16 +113,19 @@ extern "C" __global__ void __launch_bounds__(THREADS) mma(const Gemm p, const Ep
         stage = stage == STAGES - 1 ? 0 : stage + 1;
       }
       // After the last stage this reads stale values, which nothing uses.
-      read_step((step + 1) % STEPS);
-      if (step < PORTIONS) copy(whole, previous, step, PORTIONS);
-      add_pieces(sums, rows[step % 2], cols[step % 2]);
+      read_step((step + 1) % STEPS, !ROLLS);
+      if (!ROLLS && step < PORTIONS) copy(whole, previous, step, PORTIONS);
+      add_pieces(sums, rows[step % 2], cols[step % 2], [&](int i) {
+        if (step == 0) copy(whole, previous, i, WM / 16);
+        read_row((step + 1) % STEPS, i);
+      });
     }
   };
 
 #pragma unroll 1
   for (int first = 0; first < STAGES - 1; first++) copy(false, first, 0, 1), land(first);
   await_stage();
-  read_step(0);
+  read_step(0, true);
   if (a.vectors == BM && b.vectors == BN) {
 #pragma unroll 1
     while (uncopied >= BK) multiply_stage(true);

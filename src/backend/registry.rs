@@ -27,6 +27,7 @@ impl Registry {
             Arc::new(builtin::CudaMma),
             Arc::new(builtin::CudaWgmma),
             Arc::new(builtin::CudaSplit),
+            Arc::new(builtin::CudaOzaki),
             Arc::new(builtin::CudaAuto),
             Arc::new(vendor::CublasBackend::Default),
             Arc::new(vendor::CublasBackend::Fastest),

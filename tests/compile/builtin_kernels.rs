@@ -97,15 +97,18 @@ fn assert_compile_cleanly(capability: u32, libraries: &Libraries, kind: fn(&Buil
         "common/repack.cu",
         "sm80/mma.cu",
         "common/split_k_reduce.cu",
+        "ozaki/guard.cu",
+        "ozaki/planes.cu",
+        "ozaki/rebuild.cu",
         "sm80/f16_split.cu",
         "common/pack_weights.cu",
         "sm90/wgmma.cu",
         "sm90/group_tiles.cu",
     ];
     let count = match capability {
-        ..80 => 10,
-        90 => 14,
-        _ => 12,
+        ..80 => 13,
+        90 => 17,
+        _ => 15,
     };
     assert_eq!(
         HashSet::<&str>::from_iter(builds.iter().map(|it| file(it))),

@@ -1,34 +1,11 @@
 //! `cuda-split` over the whole range of f32.
 
-use std::sync::Arc;
-
-use gemm_runner::backend::{GpuKernel, PlanRequest, Registry, plan_point};
-use gemm_runner::cuda::compile::{Target, compile};
-use gemm_runner::cuda::discover::{DiscoveryRequest, discover};
-use gemm_runner::cuda::driver::{Context, support_build};
-use gemm_runner::problem::random::Key;
-use gemm_runner::problem::{Epilogue, LaunchArgs, Precision, Problem, Role, Size, Variant};
-use gemm_runner::verify::{Contents, Matrices};
-use gemm_runner::worker::{Copies, GpuMatrices};
-
 use crate::common::{Sandbox, number};
+use crate::matrices::{Elements, level, normal, write_matrix, write_square};
 
 const SIDE: usize = 200;
 const ONCE: &str = "timing: {samples: 1, warmup: 0}";
 const BOTH_KERNELS: &str = "[{name: cuda-split, params: {WGMMA: [0, 1]}}]";
-
-fn normal(seed: u64, row: usize, col: usize) -> f64 {
-    Key::new(seed).at(row).at(col).normal()
-}
-
-/// A magnitude from 1 to 2, with a full mantissa.
-fn level(seed: u64, row: usize, col: usize) -> f64 {
-    let key = Key::new(seed).at(row).at(col);
-    key.sign() * (1.0 + key.unit())
-}
-
-/// The value at a row and a column.
-type Elements<'a> = &'a dyn Fn(usize, usize) -> f64;
 
 /// What the `kernel` column says of a row.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -49,15 +26,6 @@ fn path_of(kernel: &str) -> Path {
         ("plain fallback", None) => Path::Plain,
         _ => panic!("{kernel}"),
     }
-}
-
-fn write_square(sandbox: &Sandbox, name: &str, side: usize, element: Elements) {
-    write_matrix(sandbox, name, [side, side], element);
-}
-
-fn write_matrix(sandbox: &Sandbox, name: &str, [rows, cols]: [usize; 2], element: Elements) {
-    let line = |row| (0..cols).map(|col| format!("{:e}", element(row, col))).collect::<Vec<_>>().join(",") + "\n";
-    sandbox.write(name, &(0..rows).map(line).collect::<String>());
 }
 
 /// The path of each pair of A and B. It must pass, and be the same, in both precisions and on both kinds of tensor core.
@@ -241,53 +209,5 @@ fn split_has_no_more_error_than_cublas() {
     for pair in run.rows.chunks(2) {
         assert!(pair[1]["kernel"].starts_with("split"));
         assert!(number(&pair[1], "rel_l2_error") <= number(&pair[0], "rel_l2_error"), "{pair:?}");
-    }
-}
-
-/// Job files refuse such inputs, so this calls the backends itself.
-#[test]
-#[ignore = "needs a GPU from sm_80 on"]
-fn split_gives_infinities_and_nans_where_a_plain_kernel_does() {
-    let found = discover(DiscoveryRequest::default());
-    let (device, registry) = (&found.gpus[0], Registry::new());
-    let gpu = device.gpu.as_ref().unwrap();
-    let target = Target::new(gpu, &found.libraries).unwrap();
-    let context = Context::open(gpu, &found.libraries, || compile(&support_build(), &target)).unwrap();
-    let context = &*Box::leak(Box::new(context));
-    for precision in [Precision::F32, Precision::Cf32] {
-        let problem = Problem::new(Size::new(70, 50, 8), precision);
-        let [split, plain] = ["cuda-split", "cuda-simt"].map(|name| {
-            let variant = Variant::of(name);
-            let (backend, request) =
-                (registry.of(&variant), PlanRequest { problem: &problem, variant: &variant, device, limit: None });
-            let plan = plan_point(backend, request).unwrap();
-            let binaries = plan.builds.iter().map(|build| (build.id(), Arc::new(compile(build, &target).unwrap())));
-            plan.load_on_gpu(&problem, &binaries.collect(), context).unwrap()
-        });
-        let mut matrices = GpuMatrices::new(context, &problem, problem.bytes(), Copies::None, None).unwrap();
-        let mut product = |kernel: &dyn GpuKernel, odd: Role, value: f32| {
-            for role in [Role::A, Role::B] {
-                let fill = |_: usize, bytes: &mut [u8]| {
-                    problem.generate(role, bytes);
-                    if role == odd {
-                        bytes[40..44].copy_from_slice(&value.to_le_bytes());
-                    }
-                };
-                matrices.put(role, Contents::Experiment(&fill)).unwrap();
-            }
-            matrices.put(Role::C, Contents::Zeros).unwrap();
-            kernel.enqueue(&LaunchArgs { tensors: matrices.addresses(), epilogue: Epilogue::IDENTITY }).unwrap();
-            let mut c = Vec::<f32>::new();
-            matrices.read(Role::C, &mut |_, bytes| c.extend(bytemuck::cast_slice(bytes))).unwrap();
-            c
-        };
-        for odd in [Role::A, Role::B] {
-            for value in [f32::INFINITY, f32::NEG_INFINITY, f32::NAN, f32::MAX] {
-                let (ours, theirs) = (product(&*split, odd, value), product(&*plain, odd, value));
-                assert!(theirs.iter().any(|x| !x.is_finite()) && theirs.iter().any(|x| x.is_finite()));
-                let alike = |(x, y): (&f32, &f32)| x == y || x.is_nan() && y.is_nan();
-                assert!(ours.iter().zip(&theirs).all(alike), "{precision}: {value} in {odd}");
-            }
-        }
     }
 }

@@ -56,16 +56,17 @@ template <class T> struct HalvesFragment {
   }
 };
 
-// The fragment for f64 and cf64. A step is 4 terms, and a lane holds one of them for two rows or columns, 8 apart.
+// The fragment for f64 and cf64. Of every 4 terms, a lane holds one for two rows or columns, 8 apart. Hopper's
+// instruction for 8 terms moves the sums half as often. A stage of cf64 is too short for it.
 template <class T> struct WideFragment {
-  static constexpr int STEPS = BK / 4;
-  T at[2];
+  static constexpr int TERMS = __CUDA_ARCH__ == 900 && sizeof(T) == 8 ? 8 : 4, STEPS = BK / TERMS;
+  T at[TERMS / 2];
 
   template <class Layout, bool IS_A> __device__ void read(const char *stage, u32 first, u32 more, u32 step) {
     const u32 vector = first + threadIdx.x % 32 / 4, term = threadIdx.x % 4;
 #pragma unroll
-    for (int i = 0; i < 2; i++) {
-      const u32 vectors = more + 8 * i, terms = 4 * step;
+    for (int i = 0; i < TERMS / 2; i++) {
+      const u32 vectors = more + i % 2 * 8, terms = TERMS * step + i / 2 * 4;
       const u32 offset = Layout::K_MAJOR
                              ? Layout::moved(Layout::offset(vector, term * sizeof(T)), vectors, terms * sizeof(T))
                              : Layout::moved(Layout::offset(term, vector * sizeof(T)), terms, vectors * sizeof(T));
@@ -146,7 +147,13 @@ __device__ inline void add_doubles(f64 &s0, f64 &s1, f64 &s2, f64 &s3, f64 upper
 }
 
 __device__ inline void add_piece(f64 (&s)[4], const WideFragment<f64> &a, const WideFragment<f64> &b, int j) {
+#if __CUDA_ARCH__ == 900
+  asm("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+      : "+d"(s[0]), "+d"(s[1]), "+d"(s[2]), "+d"(s[3])
+      : "d"(a.at[0]), "d"(a.at[1]), "d"(a.at[2]), "d"(a.at[3]), "d"(b.at[j]), "d"(b.at[2 + j]));
+#else
   add_doubles(s[0], s[1], s[2], s[3], a.at[0], a.at[1], b.at[j]);
+#endif
 }
 
 // A complex product as four real products. All negations, including the conjugation of A, are applied to the value from

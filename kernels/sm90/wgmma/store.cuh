@@ -58,7 +58,10 @@ template <class T> __device__ inline void fill_strips(char *strips, const Sum (&
   } else {
 #pragma unroll
     for (int i = 0; i < STRIP_COLS / 2 && first / 2 + i < BN / 2; i += SWAP_AB ? 1 : 2) {
-      auto from = [&](int j) { return __builtin_bit_cast(T, sums[first / 2 + i + j]); };
+      auto from = [&](int j) {
+        if constexpr (sizeof(T) == 1) return T(sums[first / 2 + i + j]);
+        else return __builtin_bit_cast(T, sums[first / 2 + i + j]);
+      };
       const int row = row_of(warp, i), col = col_of(i);
       if constexpr (SWAP_AB) *in_strips<T>(strips, row / STRIP_COLS * STRIP_COLS + col, row % STRIP_COLS) = from(0);
       else *reinterpret_cast<Vector<T, 2> *>(in_strips(strips, row, col)) = {{from(0), from(1)}};
@@ -168,6 +171,7 @@ __device__ void store(Sum (&sums)[BN / 2], const PersistentScheduler &tile, cons
   if (!has_rows(tile, warp - warp % STORING_WARPS)) return;
   const Gemm &p = tile.p;
   const OutputTile out(tile);
+  static_assert(sizeof(Out) > 1 || !SWAP_AB, "a strip of bytes is wider than the rows of a warpgroup");
   static_assert(!HALF_BYTES || STORING_WARPS == 1, "the hook of cuda-split needs 16 consecutive rows of C in a warp");
   if constexpr (const int top = warp * STRIP_ROWS; !SWAP_AB)
     epilogue.prepare_fragments<BN / 8>(

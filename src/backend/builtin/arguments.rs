@@ -12,7 +12,11 @@ pub enum Pointer {
     Null,
     /// A null pointer in place of a buffer that only a beta other than 0 needs. A call with such a beta is refused.
     UnusedWithoutBeta,
-    Tensor(Role),
+    /// A byte offset into one of the problem's tensors.
+    Tensor {
+        role: Role,
+        offset: usize,
+    },
     /// A byte offset into one of the plan's workspace buffers.
     Buffer {
         index: usize,
@@ -21,10 +25,16 @@ pub enum Pointer {
 }
 
 impl Pointer {
-    /// This pointer, advanced by `bytes` within the same workspace buffer.
-    pub fn after(self, bytes: Bytes) -> Self {
-        let Self::Buffer { index, offset } = self else { unreachable!("only buffers are shared out") };
-        Self::Buffer { index, offset: offset.saturating_add(bytes.length()) }
+    pub fn tensor(role: Role) -> Self {
+        Self::Tensor { role, offset: 0 }
+    }
+
+    /// This pointer, advanced by `bytes` within the same tensor or workspace buffer.
+    pub fn after(mut self, bytes: Bytes) -> Self {
+        if let Self::Tensor { offset, .. } | Self::Buffer { offset, .. } = &mut self {
+            *offset = offset.saturating_add(bytes.length());
+        }
+        self
     }
 }
 
@@ -37,7 +47,7 @@ pub enum LateValue {
     /// The start and the end of the range of tiles that a launch computes. A kernel may take several launches.
     FirstTile,
     EndTile,
-    /// The path of `cuda-split` that the checks force, or -1 to let the inputs decide.
+    /// The path of `cuda-split` or `cuda-ozaki` that the checks force, or -1 to let the inputs decide.
     ForcedPath,
 }
 

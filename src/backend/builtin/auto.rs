@@ -1,6 +1,6 @@
 //! `cuda-auto`: picks the built-in kernel that the cost model expects to be fastest.
 
-use super::{CudaMma, CudaSimt, CudaSplit, CudaTiled, CudaWgmma};
+use super::{CudaMma, CudaOzaki, CudaSimt, CudaSplit, CudaTiled, CudaWgmma};
 use crate::backend::{Backend, BackendSpec, LaunchPlan, PlanRequest, plan_point};
 use crate::outcome::PointError;
 use crate::problem::axes;
@@ -19,7 +19,8 @@ impl Backend for CudaAuto {
         let mma_can_pay = device.gpu.as_ref().is_none_or(|gpu| CudaMma::can_pay(problem.precision, gpu, &device.model));
         let candidates: [(&dyn Backend, bool); 5] =
             [(&CudaWgmma, true), (&CudaMma, mma_can_pay), (&CudaSplit, true), (&CudaSimt, true), (&CudaTiled, true)];
-        for (backend, can_pay) in candidates {
+        let ozaki = CudaOzaki::can_pay(request).then_some((&CudaOzaki as &dyn Backend, true));
+        for (backend, can_pay) in candidates.into_iter().chain(ozaki) {
             match plan_point(backend, request) {
                 Ok(plan) => plans.push((plan, can_pay)),
                 Err(reason) => reasons.push(reason.to_string()),
@@ -53,13 +54,13 @@ mod tests {
     fn each_generation_gets_the_kernel_that_suits_its_units() {
         use Precision::{Bf16, Cf64, E4m3, F16, F32, F64, I8};
         for (capability, model, expected) in [
-            (75, "Tesla T4", ["mma", "tiled", "mma", "none", "simt", "simt", "tiled"]),
-            (75, "NVIDIA GeForce GTX 1660", ["tiled", "tiled", "mma", "none", "simt", "simt", "tiled"]),
-            (80, "NVIDIA A100", ["mma", "mma", "mma", "none", "split", "mma", "mma"]),
-            (86, "NVIDIA GeForce RTX 3090", ["mma", "mma", "mma", "none", "simt", "simt", "tiled"]),
-            (89, "NVIDIA L40S", ["mma", "mma", "mma", "mma", "split", "simt", "tiled"]),
-            (90, "NVIDIA H100", ["wgmma", "wgmma", "wgmma", "wgmma", "split", "mma", "mma"]),
-            (120, "NVIDIA GeForce RTX 5090", ["mma", "mma", "mma", "mma", "simt", "simt", "tiled"]),
+            (75, "Tesla T4", ["mma", "tiled", "mma", "none", "simt", "ozaki", "ozaki"]),
+            (75, "NVIDIA GeForce GTX 1660", ["tiled", "tiled", "mma", "none", "simt", "ozaki", "ozaki"]),
+            (80, "NVIDIA A100", ["mma", "mma", "mma", "none", "split", "ozaki", "ozaki"]),
+            (86, "NVIDIA GeForce RTX 3090", ["mma", "mma", "mma", "none", "simt", "ozaki", "ozaki"]),
+            (89, "NVIDIA L40S", ["mma", "mma", "mma", "mma", "split", "ozaki", "ozaki"]),
+            (90, "NVIDIA H100", ["wgmma", "wgmma", "wgmma", "wgmma", "split", "ozaki", "ozaki"]),
+            (120, "NVIDIA GeForce RTX 5090", ["mma", "mma", "mma", "mma", "simt", "ozaki", "ozaki"]),
         ] {
             let device = Device { model: model.into(), ..Device::typical_gpu(capability) };
             let kernels = [F16, Bf16, I8, E4m3, F32, F64, Cf64].map(|precision| {

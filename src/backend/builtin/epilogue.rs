@@ -2,6 +2,7 @@
 //! epilogue is in kernels/common/epilogue.cuh.
 
 use super::arguments::LateValue;
+use super::ozaki::Divider;
 use super::{Argument, Field, Launch, LaunchListBuilder, Pointer, Shape, Struct, fused_epilogue};
 use crate::cuda::compile::Build;
 use crate::problem::{DType, Epilogue, Scales};
@@ -16,6 +17,10 @@ pub enum KernelEpilogue {
     PartialSums(Option<Pointer>),
     /// For `cuda-split`: flags sums that may be inaccurate and undoes the operands' scaling, before alpha and beta.
     Split(SplitEpilogue),
+    /// For the int8 GEMMs of `cuda-ozaki`: stores the residues of the sums. It has a skip flag too.
+    Residue(Pointer, Divider),
+    /// For the native kernel of `cuda-ozaki`: like `Linear`, but only in the tiles that the guard has left to it.
+    Native { decision: Pointer, needs: Pointer },
 }
 
 /// The fields of `SplitEpilogue` in kernels/sm80/f16_split/epilogue.cuh. In each pair, the first pointer is for the
@@ -33,8 +38,10 @@ pub struct SplitEpilogue {
 impl KernelEpilogue {
     fn skip_flag(self) -> Option<Pointer> {
         match self {
-            Self::Linear => None,
-            Self::Skippable(flag) | Self::Split(SplitEpilogue { skip_flag: flag, .. }) => Some(flag),
+            Self::Linear | Self::Native { .. } => None,
+            Self::Skippable(flag) | Self::Residue(flag, _) | Self::Split(SplitEpilogue { skip_flag: flag, .. }) => {
+                Some(flag)
+            }
             Self::PartialSums(flag) => flag,
         }
     }
@@ -62,6 +69,8 @@ impl KernelEpilogue {
     fn definition(self, shape: &Shape) -> (&'static str, &'static str) {
         let (names, header) = match self {
             Self::Split(_) => (["SplitEpilogue", "Fused<SplitEpilogue>"], "sm80/f16_split/epilogue.cuh"),
+            Self::Residue(..) => (["ResidueEpilogue"; 2], "ozaki/epilogues.cuh"),
+            Self::Native { .. } => (["NativeEpilogue", "Fused<NativeEpilogue>"], "ozaki/epilogues.cuh"),
             _ if self.skip_flag().is_some() => {
                 (["SkippableEpilogue", "Fused<SkippableEpilogue>"], "common/epilogue.cuh")
             }
@@ -73,12 +82,24 @@ impl KernelEpilogue {
     pub fn fields(self, shape: &Shape) -> Struct {
         let real = self.real_dtype(shape);
         let [alpha, beta] = match self {
-            Self::PartialSums(_) => [Epilogue::IDENTITY.alpha, Epilogue::IDENTITY.beta].map(|it| Field::Real(real, it)),
+            Self::PartialSums(_) | Self::Residue(..) => {
+                [Epilogue::IDENTITY.alpha, Epilogue::IDENTITY.beta].map(|it| Field::Real(real, it))
+            }
             _ => [LateValue::Alpha(real), LateValue::Beta(real)].map(|it| Field::Late(it, real.bytes(1))),
         };
-        let mut pointers = Vec::from_iter(self.skip_flag().map(|flag| ("skip_flag", flag)));
-        if let Self::Split(SplitEpilogue { exponents, thresholds, guard, flags, old_c, .. }) = self {
-            pointers.extend([
+        let skip_flag = self.skip_flag().map(|flag| ("skip_flag", Field::Pointer(flag)));
+        let fused = self.is_fused(shape).then(|| fused_epilogue::fields(shape)).into_iter().flatten();
+        Struct::new(
+            self.definition(shape).0,
+            [("alpha", alpha), ("beta", beta)].into_iter().chain(skip_flag).chain(self.own_fields()).chain(fused),
+        )
+    }
+
+    /// The fields after the skip flag.
+    fn own_fields(self) -> Vec<(&'static str, Field)> {
+        let pointer = |(name, pointer)| (name, Field::Pointer(pointer));
+        match self {
+            Self::Split(SplitEpilogue { exponents, thresholds, guard, flags, old_c, .. }) => [
                 ("row_exponents", exponents[0]),
                 ("col_exponents", exponents[1]),
                 ("row_thresholds", thresholds[0]),
@@ -86,14 +107,17 @@ impl KernelEpilogue {
                 ("guard", guard),
                 ("flags", flags),
                 ("old_c", old_c),
-            ]);
+            ]
+            .map(pointer)
+            .into(),
+            Self::Residue(_, Divider { modulus, multiplier, shift }) => {
+                [("modulus", modulus), ("multiplier", multiplier), ("shift", shift)]
+                    .map(|(name, it)| (name, Field::I32(it)))
+                    .into()
+            }
+            Self::Native { decision, needs } => [("decision", decision), ("needs", needs)].map(pointer).into(),
+            Self::Linear | Self::Skippable(_) | Self::PartialSums(_) => Vec::new(),
         }
-        let pointers = pointers.into_iter().map(|(name, pointer)| (name, Field::Pointer(pointer)));
-        let fused = self.is_fused(shape).then(|| fused_epilogue::fields(shape)).into_iter().flatten();
-        Struct::new(
-            self.definition(shape).0,
-            [("alpha", alpha), ("beta", beta)].into_iter().chain(pointers).chain(fused),
-        )
     }
 
     /// Adds the macros that select the epilogue.

@@ -19,7 +19,7 @@ fn broadcasts(shape: &Shape) -> [Broadcast; 3] {
     let tensor = |names, role: Option<Role>, is_per_vector| Broadcast {
         names,
         role,
-        data: role.map_or(Pointer::Null, Pointer::Tensor),
+        data: role.map_or(Pointer::Null, Pointer::tensor),
         is_per_vector,
     };
     // The main loop applies block scales.

@@ -17,8 +17,8 @@ pub struct LaunchList {
     pub(super) launches: Vec<(BuildId, Launch)>,
     /// So many of the first launches prepare the weights, and are no part of a call.
     pub(super) preparations: usize,
-    /// Usually one product. `cuda-split` has several, of which the device runs one in each call. The inputs of the
-    /// probes lead to the first product, unless another path is forced.
+    /// Usually one product. `cuda-split` and `cuda-ozaki` have several, among which the device chooses in each call. The
+    /// inputs of the probes lead to the first product, unless another path is forced.
     pub(super) products: Vec<AddedProduct>,
     /// With several products, a buffer of device counters: the number of calls that ran each product, followed by the
     /// number of recomputed elements.

@@ -59,7 +59,7 @@ impl LoadedLaunches {
     fn address(&self, pointer: Pointer, args: &LaunchArgs<Address>) -> Address {
         match pointer {
             Pointer::Null | Pointer::UnusedWithoutBeta => 0,
-            Pointer::Tensor(role) => args.tensors[role],
+            Pointer::Tensor { role, offset } => args.tensors[role] + offset as Address,
             Pointer::Buffer { index, offset } => self.buffers[index].address + offset as Address,
         }
     }

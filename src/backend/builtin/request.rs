@@ -38,7 +38,7 @@ impl<'a> KernelRequest<'a> {
 
     /// The problem's own tensors, in the kernel's order. For a column-major problem, A and B are swapped.
     pub fn operands(&self) -> Operands {
-        Operands { sides: self.oriented([Role::A, Role::B]).map(Pointer::Tensor), c: Pointer::Tensor(Role::C) }
+        Operands { sides: self.oriented([Role::A, Role::B]).map(Pointer::tensor), c: Pointer::tensor(Role::C) }
     }
 
     /// A task on the same GPU and with the same layout, but with another shape and variant.

@@ -59,13 +59,13 @@ impl Packing {
     pub fn add_preparation(&self, list: &mut LaunchListBuilder, shape: &Shape) -> [Pointer; 2] {
         let (side, bytes) = (shape.sides[shape.side_of(Role::B)], self.bytes(shape));
         let (to, words) = (list.buffer("packed weights", bytes), bytes.length() / size_of::<u32>());
-        let zeros = if self.weights.format == WeightFormat::U4 { Pointer::Tensor(Role::ZeroB) } else { Pointer::Null };
+        let zeros = if self.weights.format == WeightFormat::U4 { Pointer::tensor(Role::ZeroB) } else { Pointer::Null };
         let (has_factors, vectors) = (self.weights.format.is_float(), Bytes::from(side.rows) * side.batch);
         let factors =
             if has_factors { list.buffer("factors of weights", vectors * size_of::<f32>()) } else { Pointer::Null };
         let fields = [
-            ("codes", Field::Pointer(Pointer::Tensor(Role::B))),
-            ("scales", Field::Pointer(Pointer::Tensor(Role::ScaleB))),
+            ("codes", Field::Pointer(Pointer::tensor(Role::B))),
+            ("scales", Field::Pointer(Pointer::tensor(Role::ScaleB))),
             ("zeros", Field::Pointer(zeros)),
             ("to", Field::Pointer(to)),
             ("factors", Field::Pointer(factors)),

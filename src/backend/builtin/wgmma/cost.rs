@@ -6,7 +6,7 @@ use super::config::Schedule;
 use super::workload::{Loads, Workload};
 
 /// Unpacking one slice of 4-bit weights: the time that a consumer waits for, and the time that it keeps others waiting.
-const UNPACK_LATENCY_NS: f64 = 80.0;
+const UNPACK_LATENCY_NS: f64 = 70.0;
 const UNPACK_NS: f64 = 60.0;
 
 /// The time of work that overlaps: the longest of `times`, and somewhat more if others come close to it.

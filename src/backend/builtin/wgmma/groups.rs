@@ -53,7 +53,7 @@ impl GroupedRows {
     pub fn add_launch(self, list: &mut LaunchListBuilder, tile_rows: usize) -> Pointer {
         let tiles = list.buffer("tiles of the groups", Bytes::from(ENTRY_BYTES) * (1 + self.most_tiles(tile_rows)));
         let fields = [
-            ("offsets", Field::Pointer(Pointer::Tensor(Role::Offsets))),
+            ("offsets", Field::Pointer(Pointer::tensor(Role::Offsets))),
             ("tiles", Field::Pointer(tiles)),
             ("count", Field::I32(self.groups)),
         ];

@@ -99,7 +99,7 @@ impl Persistent {
         let [down, across] = if groups.is_some() { self.config.ordered([down, across]) } else { [down, across] };
         let group_tiles = groups.map_or(Pointer::Null, |it| it.add_launch(list, self.config.cluster_tile()[0]));
         let scales = |role| {
-            Field::Pointer(if shape.form.scales == Scales::Block { Pointer::Tensor(role) } else { Pointer::Null })
+            Field::Pointer(if shape.form.scales == Scales::Block { Pointer::tensor(role) } else { Pointer::Null })
         };
         let fields = [
             ("a", a),

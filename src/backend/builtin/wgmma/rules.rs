@@ -46,7 +46,8 @@ pub fn check(config: &Config, shape: &Shape, gpu: &Gpu, stages: Option<usize>) -
     require(form.weights.is_none() || height >= 64, Broken::HeightOfWeights)?;
     require(height >= 64 || a.by_rows, Broken::HeightOfMnMajor)?;
     let is_coarse = config.piece(shape) < width || shape.precision == Precision::I8 && width > 32;
-    let step = if is_coarse { 16 } else { 8 };
+    // C is stored 16 bytes at a time.
+    let step = if is_coarse || shape.c.dtype.bits() == 8 { 16 } else { 8 };
     require(width.is_multiple_of(step), Broken::WidthStep(step))?;
     require(config.resident == 1 || height <= 64, Broken::HeightOfResident)?;
     let has_blocks = form.scales == Scales::Block;
