@@ -27,8 +27,14 @@ fn run_on(job: &str, backends: &[&str]) -> Run {
 
 #[test]
 #[ignore = "needs a GPU"]
-fn every_backend_is_right_on_the_edges() {
-    run_on(EDGES, &[&OWN[..], &["cublas", "cublaslt"]].concat());
+fn the_plain_backends_are_right_on_the_edges() {
+    run_on(EDGES, &OWN);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn cublas_and_cublaslt_are_right_on_the_edges() {
+    run_on(EDGES, &["cublas", "cublaslt"]);
 }
 
 #[test]
@@ -40,6 +46,12 @@ fn the_tensor_core_backends_are_right_on_the_edges() {
             .iter()
             .all(|way| run.column("kernel").iter().any(|kernel| kernel.contains(way)))
     );
+}
+
+#[test]
+#[ignore = "needs a Hopper GPU"]
+fn split_is_right_on_the_edges() {
+    run_on(EDGES, &["cuda-split"]);
 }
 
 #[test]
