@@ -42,6 +42,7 @@ scalar!(Complex64, Value::from, Value::from);
 
 /// Where the elements of A or B come from.
 #[derive(Clone, Copy)]
+#[expect(clippy::large_enum_variant, reason = "a product has only two, and they are copied")]
 pub enum Source<'a> {
     Stored(&'a [u8]),
     /// The elements are not stored. They are generated from the seed each time they are read.
