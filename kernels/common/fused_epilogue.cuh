@@ -70,7 +70,7 @@ template <class T> __device__ inline T gated(T x, T z) {
 }
 
 template <class T> __device__ inline T activate(T x) {
-  constexpr f64 ROOT_OF_2_OVER_PI = 0.7978845608028654, ROOT_OF_HALF = 0.7071067811865476;
+  [[maybe_unused]] constexpr f64 ROOT_OF_2_OVER_PI = 0.7978845608028654, ROOT_OF_HALF = 0.7071067811865476;
   if constexpr (ACTIVATION == RELU) return x < 0 ? 0 : x;
   else if constexpr (ACTIVATION == GELU) return gated(x, x * fma(x * x, T(0.044715 * ROOT_OF_2_OVER_PI), T(ROOT_OF_2_OVER_PI)));
   else if constexpr (ACTIVATION == SILU) return gated(x, T(0.5) * x);
