@@ -58,4 +58,10 @@ impl Variant {
     pub fn of(backend: &str) -> Self {
         Self { backend: backend.to_owned(), tile: None, params: Params::default() }
     }
+
+    /// The variant with a parameter, unless it states that one already.
+    pub fn with_default(mut self, name: &str, value: &str) -> Self {
+        self.params.0.entry(name.into()).or_insert(value.into());
+        self
+    }
 }

@@ -31,9 +31,10 @@ impl Pointer {
 
     /// This pointer, advanced by `bytes` within the same tensor or workspace buffer.
     pub fn after(mut self, bytes: Bytes) -> Self {
-        if let Self::Tensor { offset, .. } | Self::Buffer { offset, .. } = &mut self {
-            *offset = offset.saturating_add(bytes.length());
-        }
+        let (Self::Tensor { offset, .. } | Self::Buffer { offset, .. }) = &mut self else {
+            unreachable!("a null pointer is not shared out")
+        };
+        *offset = offset.saturating_add(bytes.length());
         self
     }
 }

@@ -73,6 +73,26 @@ mod tests {
     }
 
     #[test]
+    fn doubles_that_are_too_short_for_ozaki_get_tensor_cores_only_where_those_are_fast() {
+        for (capability, model, expected) in [
+            (75, "Tesla T4", ["simt", "tiled"]),
+            (80, "NVIDIA A100", ["mma", "mma"]),
+            (86, "NVIDIA GeForce RTX 3090", ["simt", "tiled"]),
+            (89, "NVIDIA L40S", ["simt", "tiled"]),
+            (90, "NVIDIA H100", ["mma", "mma"]),
+            (120, "NVIDIA GeForce RTX 5090", ["simt", "tiled"]),
+        ] {
+            let device = &Device { model: model.into(), ..Device::typical_gpu(capability) };
+            let kernels = [Precision::F64, Precision::Cf64].map(|precision| {
+                let (problem, variant) =
+                    (&Problem::new(Size::new(4096, 4096, 32), precision), &Variant::of("cuda-auto"));
+                plan_point(&CudaAuto, PlanRequest { problem, variant, device, limit: None }).unwrap().kernel
+            });
+            assert_eq!(kernels, expected, "{model}");
+        }
+    }
+
+    #[test]
     fn a_stated_tile_gets_fewer_stages_before_it_is_skipped() {
         let variant = Variant { tile: Some(Tile::Block(128, 256, 64)), ..Variant::of("cuda-mma") };
         let stages = |capability| {

@@ -68,6 +68,13 @@ pub(super) struct AddedProduct {
     pub main_launch: usize,
 }
 
+impl AddedProduct {
+    /// Puts the name of its path in front of the kernel's.
+    pub fn on_path(self, path: &str) -> Self {
+        Self { kernel: format!("{path}, {}", self.kernel), ..self }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct LaunchListBuilder {
     list: LaunchList,

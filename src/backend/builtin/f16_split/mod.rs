@@ -7,7 +7,6 @@ pub(super) use launches::{nanoseconds, product_of_halves};
 
 use std::sync::LazyLock;
 
-use super::launch_list::AddedProduct;
 use super::{
     BuiltinKernel, CudaMma, CudaSimt, CudaWgmma, KernelEpilogue, KernelRequest, LaunchListBuilder, Operands, Product,
 };
@@ -43,12 +42,8 @@ impl Backend for CudaSplit {
 /// skipping is cheapest if each is a single launch. So they use split-K only if k is over 2048. A `PARTS` that the job
 /// sets still applies to the tf32 split.
 fn fallback_variants(request: PlanRequest) -> [Variant; 2] {
-    [request.variant.clone(), Variant::of(NAME)].map(|mut variant| {
-        if request.problem.size.k <= 2048 {
-            variant.params.0.entry("PARTS".into()).or_insert("1".into());
-        }
-        variant
-    })
+    [request.variant.clone(), Variant::of(NAME)]
+        .map(|variant| if request.problem.size.k <= 2048 { variant.with_default("PARTS", "1") } else { variant })
 }
 
 type ChooseProduct = fn(KernelRequest) -> Result<Product, String>;
@@ -97,8 +92,7 @@ fn plan(request: PlanRequest) -> Result<LaunchPlan, String> {
     let plain_added = plain.add_to(&mut list, plain_task, task.operands(), skippable)?;
 
     let labelled = [("split", f16_added), ("tf32 split", tf32_added), ("plain fallback", plain_added)];
-    let products =
-        labelled.map(|(label, added)| AddedProduct { kernel: format!("{label}, {}", added.kernel), ..added });
+    let products = labelled.map(|(label, added)| added.on_path(label));
     let plan = list.finish(&f16, products.into(), Some(splitter.path_counts));
     Ok(LaunchPlan { estimated_ns: plan.estimated_ns.map(|ns| ns + nanoseconds(&task)), ..plan })
 }

@@ -1,6 +1,7 @@
 //! The buffers of `cuda-ozaki`, and its launches other than the GEMMs.
 
 use super::moduli::{CHUNK_TERMS, Moduli};
+use super::moduli_of;
 use crate::backend::builtin::arguments::LateValue;
 use crate::backend::builtin::{
     Argument, Field, KernelEpilogue, KernelRequest, LINE, Launch, LaunchListBuilder, Operands, Pointer, Shape, Struct,
@@ -83,7 +84,7 @@ impl<'a> Scheme<'a> {
         break_even: f64,
         wave: usize,
     ) -> Self {
-        let (shape, moduli) = (task.shape, Moduli::of(task.shape.c.dtype.is_complex()));
+        let (shape, moduli) = (task.shape, moduli_of(&task.shape));
         let plane = product_of_planes(&shape, moduli.parts, DType::I8);
         let sides = [0, 1].map(|i| list.buffer(&format!("planes of side {i}"), plane.sides[i].bytes() * moduli.most()));
         let first = Operands { sides, c: list.buffer("products of the planes", plane.c.bytes() * moduli.most()) };

@@ -64,13 +64,6 @@ impl Backend for CudaOzaki {
     }
 }
 
-/// The variant with a parameter that it does not state already.
-fn with_default(variant: &Variant, name: &str, value: &str) -> Variant {
-    let mut variant = variant.clone();
-    variant.params.0.entry(name.into()).or_insert(value.into());
-    variant
-}
-
 fn moduli_of(shape: &Shape) -> Moduli {
     Moduli::of(shape.c.dtype.is_complex())
 }
@@ -128,8 +121,8 @@ fn add_panel(
     model: &str,
 ) -> Result<AddedPanel, String> {
     // A tile of the native kernel is whole or skipped, and the store of swap-AB has no bytes.
-    let native_variant = &with_default(&Variant::of(NAME), "PARTS", "1");
-    let int8_variant = &with_default(task.variant, "SWAP_AB", "0");
+    let native_variant = &Variant::of(NAME).with_default("PARTS", "1");
+    let int8_variant = &task.variant.clone().with_default("SWAP_AB", "0");
     let moduli = moduli_of(&task.shape);
     let residue_task = task.with(product_of_planes(&task.shape, moduli.parts, DType::I8), int8_variant);
     let magnitude_task = task.with(product_of_planes(&task.shape, 1, DType::I32), int8_variant);
@@ -174,8 +167,7 @@ fn plan_in_panels(task: KernelRequest, size: [usize; 3], model: &str) -> Result<
     let estimated_ns = Some(added.iter().map(|it| it.usual_ns).sum()).filter(|&ns| ns < native_ns(&task));
     let panels = if added.len() > 1 { format!(", {} panels", added.len()) } else { String::new() };
     let first = added.swap_remove(0);
-    let paths =
-        first.paths.map(|(name, path)| AddedProduct { kernel: format!("{name}{panels}, {}", path.kernel), ..path });
+    let paths = first.paths.map(|(name, path)| path.on_path(&format!("{name}{panels}")));
     Ok(LaunchPlan { estimated_ns, ..list.finish(&first.of_residues, paths.into(), Some(first.path_counts)) })
 }
 
