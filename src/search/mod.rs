@@ -27,8 +27,15 @@ const MARGIN: f64 = 0.2;
 /// the last few percent around it.
 const REFINE_FROM: usize = 50;
 const REFINE_FOR: usize = 20;
+/// After `REFINE_FROM` results, the proposals in between are local: they have no margin, and differ from the fastest
+/// combination in at most this many parameters. They find a narrow peak that needs two changes at once, which the model
+/// underrates because each change alone is slower.
+const LOCAL_CHANGES: usize = 2;
+const LOCAL_DRAWS: usize = 300;
+/// The most parameters in which a neighbour differs when a proposal is not local.
+const MAX_CHANGES: usize = 3;
 /// After this many results without a new best, the search forgets its times and starts again, to leave a local optimum.
-const PATIENCE: usize = 50;
+const PATIENCE: usize = 150;
 /// How many random candidates compete for each proposal.
 const RANDOM_DRAWS: usize = 100;
 /// How many of the fastest combinations have their neighbours compete. The `n`th gets `LEADER_DRAWS / n` draws.
@@ -86,14 +93,18 @@ impl<'a> Strategy<'a> {
     pub fn propose(&mut self, mut can_run: impl FnMut(u32) -> bool) -> Option<u32> {
         let mut refusals = 0;
         loop {
-            let choices = self.choices()?;
+            let local_choices = self.local_choices();
+            let is_local = local_choices.is_some();
+            let choices = local_choices.or_else(|| self.choices())?;
             for (index, &combination) in choices.iter().enumerate() {
                 if !self.taken.insert(combination) {
                     continue;
                 }
                 if can_run(combination) {
                     self.pending.push(combination);
-                    self.runners_up = choices[index..].iter().copied().take(RUNNERS_UP).collect();
+                    if !is_local {
+                        self.runners_up = choices[index..].iter().copied().take(RUNNERS_UP).collect();
+                    }
                     return Some(combination);
                 }
                 refusals += 1;
@@ -128,6 +139,19 @@ impl<'a> Strategy<'a> {
         }
     }
 
+    /// Untried neighbours of the fastest combination, the most promising first. Returns `None` if it is not the turn of
+    /// a local proposal, or if no such neighbour is found.
+    fn local_choices(&mut self) -> Option<Vec<u32>> {
+        let results = self.successes.len();
+        if results < REFINE_FROM || results.is_multiple_of(2) || !self.starts.is_empty() || self.times.len() < 2 {
+            return None;
+        }
+        let (fastest, _) = self.times[0];
+        let draws = (0..LOCAL_DRAWS).filter_map(|_| self.space.draw_near(fastest, LOCAL_CHANGES));
+        let choices: Vec<_> = draws.filter(|choice| !self.taken.contains(choice)).collect();
+        (!choices.is_empty()).then(|| self.rank(choices, 0.0))
+    }
+
     /// Some untried candidates, the most promising first, or `None` if none is left.
     fn choices(&mut self) -> Option<Vec<u32>> {
         self.starts.retain(|start| !self.taken.contains(start));
@@ -139,17 +163,16 @@ impl<'a> Strategy<'a> {
             return Some(choices);
         }
         for (index, &(leader, _)) in self.times.iter().take(LEADERS).enumerate() {
-            choices.extend((0..LEADER_DRAWS / (index + 1)).filter_map(|_| self.space.draw_near(leader)));
+            choices.extend((0..LEADER_DRAWS / (index + 1)).filter_map(|_| self.space.draw_near(leader, MAX_CHANGES)));
         }
         for &runner_up in &self.runners_up {
             choices.push(runner_up);
-            choices.extend((0..RUNNER_UP_DRAWS).filter_map(|_| self.space.draw_near(runner_up)));
+            choices.extend((0..RUNNER_UP_DRAWS).filter_map(|_| self.space.draw_near(runner_up, MAX_CHANGES)));
         }
-        choices.sort_unstable();
-        choices.dedup();
         choices.retain(|choice| !self.taken.contains(choice));
-        self.rank(&mut choices);
-        Some(choices)
+        let results = self.successes.len();
+        let is_refining = results >= REFINE_FROM && self.since_best < REFINE_FOR && results.is_multiple_of(2);
+        Some(self.rank(choices, if is_refining { 0.0 } else { MARGIN }))
     }
 
     fn random_choices(&mut self) -> Option<Vec<u32>> {
@@ -161,8 +184,11 @@ impl<'a> Strategy<'a> {
         (!choices.is_empty()).then_some(choices)
     }
 
-    /// Sorts `choices` by expected improvement times the squared chance of working, highest first.
-    fn rank(&mut self, choices: &mut Vec<u32>) {
+    /// Returns the distinct `choices`, sorted by expected improvement times the squared chance of working, highest
+    /// first. Improvement is counted from `margin` above the best squared speed.
+    fn rank(&mut self, mut choices: Vec<u32>, margin: f64) -> Vec<u32> {
+        choices.sort_unstable();
+        choices.dedup();
         let speeds = self.speeds();
         let successes = &self.successes[self.successes.len().saturating_sub(MAX_OBSERVATIONS)..];
         let has_failures = successes.iter().any(|&(_, success)| success == 0.0);
@@ -184,9 +210,7 @@ impl<'a> Strategy<'a> {
             speed.add_point(combination);
             best = best.max(speed.mean(combination));
         }
-        let results = self.successes.len();
-        let is_refining = results >= REFINE_FROM && self.since_best < REFINE_FOR && results.is_multiple_of(2);
-        let target = if is_refining { best } else { best + MARGIN };
+        let target = best + margin;
         let score = |combination| {
             let (mean, deviation) = speed.mean_and_deviation(combination);
             let chance = success.as_ref().map_or(1.0, |success| success.mean(combination).clamp(0.01, 1.0));
@@ -194,7 +218,7 @@ impl<'a> Strategy<'a> {
         };
         let mut scored: Vec<_> = choices.iter().map(|&choice| (choice, score(choice))).collect();
         scored.sort_by(|a, b| b.1.total_cmp(&a.1));
-        *choices = scored.into_iter().map(|(choice, _)| choice).collect();
+        scored.into_iter().map(|(choice, _)| choice).collect()
     }
 
     /// Squared speeds as fractions of the best, a scale on which slow variants all look alike. When there are too many,

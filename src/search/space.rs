@@ -47,13 +47,14 @@ impl<'a> Space<'a> {
         self.candidates.get(self.below(self.candidates.len())).copied()
     }
 
-    /// A random candidate that differs from `parent` in a few parameters, if one is found in a few attempts.
-    pub fn draw_near(&mut self, parent: u32) -> Option<u32> {
+    /// A random candidate that differs from `parent` in at most `max_changes` parameters, and never in more than three,
+    /// if one is found in a few attempts.
+    pub fn draw_near(&mut self, parent: u32, max_changes: usize) -> Option<u32> {
         if self.dimensions.is_empty() {
             return None;
         }
         (0..4).find_map(|_| {
-            let changes = [1, 1, 2, 3][self.below(4)];
+            let changes = [1, 1, 2, 3][self.below(4)].min(max_changes);
             let child = (0..changes).fold(u64::from(parent), |child, _| self.change_one(child));
             u32::try_from(child).ok().filter(|&child| child != parent && self.contains(child))
         })
