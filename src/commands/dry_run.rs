@@ -79,11 +79,10 @@ fn forecast(planner: Planner, key: RowKey, stand_in: &Device, compiler: &Compile
 }
 
 fn search_name(sweep: &Sweep, key: RowKey) -> Option<String> {
-    let variants = count(sweep.space(key.point)?.candidates.len(), "variant");
-    let point = sweep.plan.points[key.point];
-    let most =
-        sweep.plan.jobs[point.job].search?.budget.map(|budget| format!("up to {budget} of ")).unwrap_or_default();
-    Some(format!("{}, a search of {most}{variants}", sweep.variant(key.point).backend))
+    let (variants, point) = (sweep.space(key.point)?.candidates.len(), sweep.plan.points[key.point]);
+    let budget = sweep.plan.jobs[point.job].search?.budget.filter(|&budget| budget < variants);
+    let most = budget.map(|budget| format!("up to {budget} of ")).unwrap_or_default();
+    Some(format!("{}, a search of {most}{}", sweep.variant(key.point).backend, count(variants, "variant")))
 }
 
 /// Says what is being compiled if `work` takes long.

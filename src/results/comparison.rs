@@ -224,7 +224,8 @@ pub struct Comparison<'a> {
 impl<'a> Comparison<'a> {
     pub fn new(old: &'a [Row], new: &'a [Row], threshold: Threshold) -> Self {
         let (mut changes, mut tallies) = (BTreeMap::<_, Vec<Pair>>::new(), BTreeMap::<_, usize>::new());
-        for pair in searches::join_winners(pair_up(old, new), old, new).into_iter().filter(Pair::is_judged) {
+        let pairs = searches::join_winners(searches::join_fixed_winners(pair_up(old, new), new), old, new);
+        for pair in pairs.into_iter().filter(Pair::is_judged) {
             changes.entry(pair.change(threshold)).or_default().push(pair);
             let shared = pair.differences().filter(|(index, ..)| *index < SHARED_SURROUNDINGS);
             shared.for_each(|difference| *tallies.entry(difference).or_default() += 1);

@@ -76,6 +76,17 @@ fn contest(row: &Row) -> (&str, &str, String, &str) {
     (&row.job.0, &row.backend.0, row.problem_name(), &row.device.0)
 }
 
+/// A winner is paired under the id of its search. If that variant failed in the older run, it also answers for the row
+/// of that failure, which would otherwise be missing.
+pub(super) fn join_fixed_winners<'a>(mut pairs: Vec<Pair<'a>>, new: &'a [Row]) -> Vec<Pair<'a>> {
+    let variant = |row: &'a Row| (&row.point_id, &row.device, row.card());
+    let winners: HashMap<_, _> = new.iter().filter(|row| row.is_winner()).map(|row| (variant(row), row)).collect();
+    for pair in pairs.iter_mut().filter(|pair| pair.new.is_none() && pair.row().status.is_bad()) {
+        pair.new = winners.get(&variant(pair.row())).copied();
+    }
+    pairs
+}
+
 /// Where only one of two runs has a search, pairs its winner with the other run's fastest variant. The older rows of
 /// variants that the newer run's search did not try are then not missing.
 pub(super) fn join_winners<'a>(mut pairs: Vec<Pair<'a>>, old: &'a [Row], new: &'a [Row]) -> Vec<Pair<'a>> {

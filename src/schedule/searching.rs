@@ -68,15 +68,17 @@ impl Supervisor<'_> {
         let mut strategy = Strategy::new(&space.dimensions, &space.candidates, &starts, search.seed);
         earlier.iter().for_each(|(&combination, &ms)| strategy.tell(combination, ms));
         let mut best_ms = earlier.values().flatten().copied().fold(f64::INFINITY, f64::min);
-        let mut left = search.budget.map_or(usize::MAX, |budget| budget.saturating_sub(earlier.len()));
         let target = sweep.target(self.worker.device);
         let most_pending = if target.is_some() { sweep.machine.threads.clamp(2, MOST_PENDING) } else { 1 };
         let can_run = |it| !matches!(plan(shared, key.trying(it)), Err(PointError::Skip(_)));
-        // What failed before runs first, and even beyond the budget, so that a fault cannot go away by not being tried.
-        let failures = shared.run.trials.earlier_failures.get(&key).into_iter().flatten().copied();
+        // What failed before runs first, so that a fault cannot go away by not being tried. It comes on top of the
+        // budget, so that the failures of earlier nights cannot crowd out the search.
+        let failures: BTreeSet<u32> =
+            shared.run.trials.earlier_failures.get(&key).into_iter().flatten().copied().collect();
+        let spent = earlier.keys().filter(|it| !failures.contains(it)).count();
+        let mut left = search.budget.map_or(usize::MAX, |budget| budget.saturating_sub(spent));
         let is_due = |it: &u32| space.candidates.binary_search(it).is_ok() && !earlier.contains_key(it) && can_run(*it);
-        let failures: BTreeSet<u32> = failures.filter(is_due).collect();
-        let mut due = failures.iter().copied();
+        let mut due = failures.iter().copied().filter(is_due);
         thread::scope(|scope| {
             let mut pending = VecDeque::new();
             loop {
@@ -92,7 +94,7 @@ impl Supervisor<'_> {
                         compile_ahead(scope, shared, plan.clone(), target);
                     }
                     pending.push_back((combination, planned));
-                    left = left.saturating_sub(1);
+                    left -= usize::from(!failures.contains(&combination));
                 }
                 let Some((combination, planned)) = pending.pop_front() else { return Ok(()) };
                 let result = self.try_variant(key.trying(combination), planned, Some(best_ms * CLEAR_LOSS), task)?;

@@ -22,6 +22,8 @@ pub struct TrialLog {
     winners: Mutex<HashMap<SpaceOnPool, Vec<u32>>>,
     /// By the key of the search, the combinations that failed in the results of `--compare`.
     pub earlier_failures: HashMap<RowKey, Vec<u32>>,
+    /// By the key of the search, its winner in those results. Missing it this time would look like a slowdown.
+    pub earlier_winners: HashMap<RowKey, u32>,
 }
 
 impl TrialLog {
@@ -43,6 +45,8 @@ impl TrialLog {
     }
 
     pub(super) fn starts(&self, sweep: &Sweep, search: RowKey) -> Vec<u32> {
-        self.winners.lock().get(&(sweep.plan.points[search.point].space, search.pool)).cloned().unwrap_or_default()
+        let winners = self.winners.lock();
+        let of_other_problems = winners.get(&(sweep.plan.points[search.point].space, search.pool));
+        self.earlier_winners.get(&search).into_iter().chain(of_other_problems.into_iter().flatten()).copied().collect()
     }
 }

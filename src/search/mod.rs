@@ -13,6 +13,8 @@ mod tests;
 use std::collections::HashSet;
 
 use gaussian_process::Model;
+use itertools::Either::{Left, Right};
+use itertools::Itertools;
 pub use space::Dimension;
 use space::Space;
 
@@ -44,6 +46,9 @@ const LEADER_DRAWS: usize = 120;
 /// How many of the best-ranked candidates compete again for the next proposal, each with `RUNNER_UP_DRAWS` neighbours.
 const RUNNERS_UP: usize = 24;
 const RUNNER_UP_DRAWS: usize = 6;
+/// A candidate with a lower chance of working is proposed only if no other is at hand. Weighting by the chance is not
+/// enough: no time is ever measured where variants fail, so their expected improvement stays high while others' falls.
+const MIN_CHANCE: f64 = 0.25;
 const MAX_REFUSALS: usize = 100_000;
 
 /// The search for the fastest combination on one problem. The same seed and the same calls give the same proposals.
@@ -140,7 +145,7 @@ impl<'a> Strategy<'a> {
     }
 
     /// Untried neighbours of the fastest combination, the most promising first. Returns `None` if it is not the turn of
-    /// a local proposal, or if no such neighbour is found.
+    /// a local proposal, or if no such neighbour is found that is likely to work.
     fn local_choices(&mut self) -> Option<Vec<u32>> {
         let results = self.successes.len();
         if results < REFINE_FROM || results.is_multiple_of(2) || !self.starts.is_empty() || self.times.len() < 2 {
@@ -149,7 +154,8 @@ impl<'a> Strategy<'a> {
         let (fastest, _) = self.times[0];
         let draws = (0..LOCAL_DRAWS).filter_map(|_| self.space.draw_near(fastest, LOCAL_CHANGES));
         let choices: Vec<_> = draws.filter(|choice| !self.taken.contains(choice)).collect();
-        (!choices.is_empty()).then(|| self.rank(choices, 0.0))
+        let (likely, _) = self.rank(choices, 0.0);
+        (!likely.is_empty()).then_some(likely)
     }
 
     /// Some untried candidates, the most promising first, or `None` if none is left.
@@ -172,7 +178,8 @@ impl<'a> Strategy<'a> {
         choices.retain(|choice| !self.taken.contains(choice));
         let results = self.successes.len();
         let is_refining = results >= REFINE_FROM && self.since_best < REFINE_FOR && results.is_multiple_of(2);
-        Some(self.rank(choices, if is_refining { 0.0 } else { MARGIN }))
+        let (likely, unlikely) = self.rank(choices, if is_refining { 0.0 } else { MARGIN });
+        Some(if likely.is_empty() { unlikely } else { likely })
     }
 
     fn random_choices(&mut self) -> Option<Vec<u32>> {
@@ -185,8 +192,9 @@ impl<'a> Strategy<'a> {
     }
 
     /// Returns the distinct `choices`, sorted by expected improvement times the squared chance of working, highest
-    /// first. Improvement is counted from `margin` above the best squared speed.
-    fn rank(&mut self, mut choices: Vec<u32>, margin: f64) -> Vec<u32> {
+    /// first. Improvement is counted from `margin` above the best squared speed. The second list has the choices whose
+    /// chance is under `MIN_CHANCE`.
+    fn rank(&mut self, mut choices: Vec<u32>, margin: f64) -> (Vec<u32>, Vec<u32>) {
         choices.sort_unstable();
         choices.dedup();
         let speeds = self.speeds();
@@ -214,11 +222,12 @@ impl<'a> Strategy<'a> {
         let score = |combination| {
             let (mean, deviation) = speed.mean_and_deviation(combination);
             let chance = success.as_ref().map_or(1.0, |success| success.mean(combination).clamp(0.01, 1.0));
-            log_expected_improvement(mean - target, deviation) + 2.0 * chance.ln()
+            (combination, log_expected_improvement(mean - target, deviation) + 2.0 * chance.ln(), chance)
         };
-        let mut scored: Vec<_> = choices.iter().map(|&choice| (choice, score(choice))).collect();
+        let mut scored: Vec<_> = choices.into_iter().map(score).collect();
         scored.sort_by(|a, b| b.1.total_cmp(&a.1));
-        scored.into_iter().map(|(choice, _)| choice).collect()
+        let by_chance = |(choice, _, chance)| if chance >= MIN_CHANCE { Left(choice) } else { Right(choice) };
+        scored.into_iter().partition_map(by_chance)
     }
 
     /// Squared speeds as fractions of the best, a scale on which slow variants all look alike. When there are too many,

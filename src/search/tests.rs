@@ -47,6 +47,22 @@ fn avoids_a_failing_region_and_finds_the_best_at_its_edge() {
 }
 
 #[test]
+fn words_that_never_work_are_given_up_even_when_little_is_left_to_gain() {
+    let dimensions =
+        [Dimension { len: 20, ..NUMBERS }, Dimension { len: 20, ..NUMBERS }, Dimension { len: 5, ..WORDS }];
+    let time = |combination: u32| {
+        let [x, y, word] = [combination / 100, combination / 5 % 20, combination % 5].map(f64::from);
+        (word < 2.0).then(|| 1.0 + word + 0.05 * (x - 7.0).hypot(y - 3.0))
+    };
+    for seed in 1..=3 {
+        let tried = search(&mut Strategy::new(&dimensions, &all()[..2000], &[], seed), 150, time);
+        let failures = tried.iter().filter(|&&combination| time(combination).is_none()).count();
+        assert!(failures < 30, "{failures} failures, where random choice has 90");
+        assert!(tried.contains(&715));
+    }
+}
+
+#[test]
 fn the_seed_decides_the_proposals() {
     let run = |seed| search(&mut Strategy::new(&DIMENSIONS, &all(), &[], seed), 20, time);
     assert_eq!(run(1), run(1));

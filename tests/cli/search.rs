@@ -246,8 +246,35 @@ fn a_variant_that_failed_is_missing_until_it_runs_again_which_compare_makes_it_d
     };
     write_csv(&rig.path("old.csv"), &night(9, "a, b, c, zeros, negated", &[]).exits(1).rows);
     let retried = night(1, "a, b, c, zeros, negated", &["--compare", "old.csv"]).exits(1);
-    assert_eq!(retried.column("params"), ["FAULT=zeros", "FAULT=negated"]);
+    assert_eq!(retried.column("status"), ["pass", "fail", "fail"], "the failures come on top of the budget");
     assert!(night(9, "a, b, c", &["--compare", "old.csv"]).exits(3).stdout.contains("missing: 2"));
+}
+
+#[test]
+fn compare_tries_the_older_winner_first() {
+    let rig = Rig::of(1);
+    let old = rig.run_job(&job("4", 12, LARGE), &[]).exits(0).rows;
+    write_csv(&rig.path("old.csv"), &old);
+    let new = rig.run_job(&job("4", 1, LARGE), &["--compare", "old.csv", "--threshold", "1000%"]).exits(0);
+    assert_eq!(new.column("params"), [&winners(&old)[0]["params"]]);
+}
+
+#[test]
+fn a_variant_that_failed_and_now_wins_is_fixed() {
+    let rig = Rig::of(1);
+    let new = rig.run_job(&job("4", 3, LARGE), &[]).exits(0).rows;
+    let mut old = new.clone();
+    for row in &mut old {
+        let cells = match row["search_rank"].as_str() {
+            "1" => vec![("status", "fail"), ("search_rank", ""), ("time_ms", ""), ("gflops", "")],
+            "2" => vec![("search_rank", "1")],
+            _ => vec![],
+        };
+        row.extend(cells.into_iter().map(|(name, cell)| (name.into(), cell.into())));
+    }
+    write_csv(&rig.path("old.csv"), &old);
+    let compared = rig.run(&["compare", "old.csv", OUT, "--junit", "junit.xml"]).exits(0);
+    assert!(compared.stdout.contains("1 fixed") && !rig.read("junit.xml").contains("<failure"), "{compared}");
 }
 
 #[test]

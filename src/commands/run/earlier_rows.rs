@@ -66,9 +66,14 @@ pub fn compare_with(run: &mut Run, path: &Path, options: &Options) -> Result<Vec
         }
         times.extend(locator.key(row).map(|key| (key, earlier)));
     }
-    for row in rows.iter().filter(|row| row.is_trial() && row.status.is_bad()) {
+    for row in rows.iter().filter(|row| row.is_winner() || row.is_trial() && row.status.is_bad()) {
         let Some(key) = locator.key(row) else { continue };
-        run.trials.earlier_failures.entry(key).or_default().extend(locator.combination(key.point, row));
+        let Some(combination) = locator.combination(key.point, row) else { continue };
+        if row.is_winner() {
+            run.trials.earlier_winners.insert(key, combination);
+        } else {
+            run.trials.earlier_failures.entry(key).or_default().push(combination);
+        }
     }
     run.earlier = EarlierTimes { times, threshold: options.gate.threshold, is_comparing: true };
     Ok(rows)
