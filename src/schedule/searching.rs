@@ -1,9 +1,9 @@
 //! Runs one search on one device: tries the variants that the strategy proposes, and then times the leaders again.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::thread::{self, Scope};
-use std::time::Instant;
+use std::thread::{self, Scope, ScopedJoinHandle};
+use std::time::{Duration, Instant};
 
 use super::device_queue::Task;
 use super::supervisor::{HandOver, Supervisor};
@@ -18,6 +18,9 @@ use crate::search::Strategy;
 
 /// The most variants that are being compiled while one runs. With more, too many are chosen on old results.
 const MOST_PENDING: usize = 8;
+
+/// How often a waiting search looks for finished builds.
+const POLL: Duration = Duration::from_millis(2);
 
 /// A variant whose first calls all take this many times as long as the best so far is not timed further.
 const CLEAR_LOSS: f64 = 1.25;
@@ -36,13 +39,37 @@ fn plan(shared: &Shared, key: RowKey) -> Planned {
     }
 }
 
-/// Starts a plan's builds. If the system refuses a thread, the supervisor compiles them when it needs them.
-fn compile_ahead<'s>(scope: &'s Scope<'s, '_>, shared: &'s Shared, plan: Arc<LaunchPlan>, target: &'s Target) {
+/// A variant that has been proposed, and has not run yet.
+struct Pending<'s> {
+    combination: u32,
+    planned: Planned,
+    /// The thread that compiles it. If the system has refused one, the supervisor compiles the variant when it runs.
+    compiling: Option<ScopedJoinHandle<'s, ()>>,
+}
+
+fn compile_ahead<'s>(
+    scope: &'s Scope<'s, '_>,
+    shared: &'s Shared,
+    plan: Arc<LaunchPlan>,
+    target: &'s Target,
+) -> Option<ScopedJoinHandle<'s, ()>> {
     let compile = move || {
         linux::lower_priority();
         plan.builds.iter().for_each(|build| drop(shared.compiler.get(build, target)));
     };
-    thread::Builder::new().spawn_scoped(scope, compile).ok();
+    thread::Builder::new().spawn_scoped(scope, compile).ok()
+}
+
+/// Waits until a variant is compiled, and takes the oldest such one. So a slow build holds up no other.
+fn take_compiled<'s>(pending: &mut Vec<Pending<'s>>) -> Option<Pending<'s>> {
+    while !pending.is_empty() {
+        let is_compiled = |variant: &Pending| variant.compiling.as_ref().is_none_or(ScopedJoinHandle::is_finished);
+        if let Some(at) = pending.iter().position(is_compiled) {
+            return Some(pending.remove(at));
+        }
+        thread::sleep(POLL);
+    }
+    None
 }
 
 impl Supervisor<'_> {
@@ -80,7 +107,7 @@ impl Supervisor<'_> {
         let is_due = |it: &u32| space.candidates.binary_search(it).is_ok() && !earlier.contains_key(it) && can_run(*it);
         let mut due = failures.iter().copied().filter(is_due);
         thread::scope(|scope| {
-            let mut pending = VecDeque::new();
+            let mut pending = Vec::new();
             loop {
                 while pending.len() < most_pending {
                     let propose =
@@ -90,13 +117,13 @@ impl Supervisor<'_> {
                         break;
                     };
                     let planned = plan(shared, key.trying(combination));
-                    if let (Ok(plan), Some(target)) = (&planned, &target) {
-                        compile_ahead(scope, shared, plan.clone(), target);
-                    }
-                    pending.push_back((combination, planned));
+                    let to_compile = planned.as_ref().ok().zip(target.as_ref());
+                    let compiling =
+                        to_compile.and_then(|(plan, target)| compile_ahead(scope, shared, plan.clone(), target));
+                    pending.push(Pending { combination, planned, compiling });
                     left -= usize::from(!failures.contains(&combination));
                 }
-                let Some((combination, planned)) = pending.pop_front() else { return Ok(()) };
+                let Some(Pending { combination, planned, .. }) = take_compiled(&mut pending) else { return Ok(()) };
                 let result = self.try_variant(key.trying(combination), planned, Some(best_ms * CLEAR_LOSS), task)?;
                 strategy.tell(combination, result.time_ms());
                 best_ms = best_ms.min(result.time_ms().unwrap_or(best_ms));

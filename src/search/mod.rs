@@ -25,12 +25,12 @@ const MAX_OBSERVATIONS: usize = 160;
 /// Improvement is counted from this far above the best squared speed, which is about 10% faster. Without a margin, the
 /// search spends its budget on parameters that hardly matter and stays at a local optimum.
 const MARGIN: f64 = 0.2;
-/// After `REFINE_FROM` results, every other proposal has no margin for `REFINE_FOR` results after a new best, to find
-/// the last few percent around it.
+/// After `REFINE_FROM` results the margin is smaller. A gain of 10% is unlikely by then, and looking for one would spend
+/// the rest of the budget far from every fast variant.
 const REFINE_FROM: usize = 50;
-const REFINE_FOR: usize = 20;
-/// After `REFINE_FROM` results, the proposals in between are local: they have no margin, and differ from the fastest
-/// combination in at most this many parameters. They find a narrow peak that needs two changes at once, which the model
+const LATE_MARGIN: f64 = 0.05;
+/// After `REFINE_FROM` results, every other proposal is local: it has no margin, and differs from the fastest
+/// combination in at most this many parameters. That finds a narrow peak that needs two changes at once, which the model
 /// underrates because each change alone is slower.
 const LOCAL_CHANGES: usize = 2;
 const LOCAL_DRAWS: usize = 300;
@@ -176,9 +176,8 @@ impl<'a> Strategy<'a> {
             choices.extend((0..RUNNER_UP_DRAWS).filter_map(|_| self.space.draw_near(runner_up, MAX_CHANGES)));
         }
         choices.retain(|choice| !self.taken.contains(choice));
-        let results = self.successes.len();
-        let is_refining = results >= REFINE_FROM && self.since_best < REFINE_FOR && results.is_multiple_of(2);
-        let (likely, unlikely) = self.rank(choices, if is_refining { 0.0 } else { MARGIN });
+        let margin = if self.successes.len() < REFINE_FROM { MARGIN } else { LATE_MARGIN };
+        let (likely, unlikely) = self.rank(choices, margin);
         Some(if likely.is_empty() { unlikely } else { likely })
     }
 

@@ -104,6 +104,15 @@ fn the_page_cache_counts_as_free_where_the_gpu_shares_its_memory_with_linux() {
 
 #[test]
 #[ignore = "needs NVRTC"]
+fn a_search_runs_each_variant_once_as_its_build_ends_or_fails() {
+    let sandbox = machine(&[]);
+    sandbox.write("k.cu", "static_assert(X % 2); __global__ void f(float *a, float *b, float *c) {}");
+    let job = USERS_KERNEL.replace("grid: 1", "grid: 1, params: {X: 1..6}") + "\nsearch: {budget: 9}";
+    assert_eq!(run(&sandbox, &job, &[]).exits(1).column("status"), ["fail", "error"].repeat(3));
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
 fn leaked_tensor_memory_is_a_crash() {
     assert_eq!(run(&machine(&[("GPU_KERNEL_ERROR", "721")]), NAIVE, &[]).exits(1).column("status"), ["crash"]);
 }
