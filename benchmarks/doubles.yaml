@@ -9,3 +9,9 @@ defaults:
 jobs:
   - {name: real, sizes: [2048, 4096, 5000, 8192, 16384], precisions: f64}
   - {name: complex, sizes: [2048, 4096, 5000, 8192], precisions: cf64}
+  - name: native
+    sizes: [1536, 2560, 3072, 8192]
+    precisions: f64
+    layouts: row
+    backends: [cuda-mma, cublas]
+    timing: {warmup: 30ms, min_time: 60ms, max_time: 150ms}

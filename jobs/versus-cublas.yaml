@@ -20,3 +20,4 @@ jobs:
   - {name: skinny-and-deep, sizes: [8192x16x8192, 256x256x65536], precisions: f16}
   - {name: mma, sizes: 4096, precisions: bf16, backends: [cublas, cuda-mma]}
   - {name: simt, sizes: 4096, precisions: [f32, cf32], backends: [cublas, cuda-simt]}
+  - {name: split-without-wgmma, sizes: 4096, precisions: f32, backends: [cublas, {name: cuda-split, params: {WGMMA: 0}}]}

@@ -270,8 +270,8 @@ def generate(folder: Path, seed: int, count: int) -> None:
         print(f"{kernel}: {len(mutants)} mutants")
         for name, mutant in mutants.items():
             (folder / f"{name}.cu").write_text(mutant.source)
-            change = {"line": str(mutant.line), "original": mutant.original, "mutated": mutant.mutated}
-            rows.append({"name": name, "kernel": kernel, "operator": mutant.operator, **change})
+            edit = {"line": str(mutant.line), "original": mutant.original, "mutated": mutant.mutated}
+            rows.append({"name": name, "kernel": kernel, "operator": mutant.operator, **edit})
     with (folder / "mutants.csv").open("w", newline="") as file:
         writer = csv.DictWriter(file, list(rows[0]))
         writer.writeheader()
@@ -320,6 +320,15 @@ def print_counts(mutants: list[Row], results: dict[str, list[Row]]) -> None:
     print_table([("first killing row", "mutants"), *diagnoses.most_common()])
 
 
+def change(mutant: Row) -> tuple[str, str, str]:
+    """What identifies a mutant in survivors.csv, whatever its number."""
+    return mutant["kernel"], mutant["original"], mutant["mutated"]
+
+
+def read_verdicts() -> dict[tuple[str, str, str], Row]:
+    return {change(row): row for row in read_csv(FOLDER / "survivors.csv") if row["verdict"] in ("equivalent", "limit")}
+
+
 def report(folder: Path, paths: list[Path]) -> list[str]:
     """Prints the report, and returns what is wrong with the campaign."""
     mutants = read_csv(folder / "mutants.csv")
@@ -337,17 +346,14 @@ def report(folder: Path, paths: list[Path]) -> list[str]:
     if missing := [mutant["name"] for mutant in mutants if not results[mutant["name"]]]:
         errors.append(f"{len(missing)} mutants have no row, such as {missing[0]}.")
 
-    verdicts = {
-        (row["kernel"], row["original"], row["mutated"]): f"{row['verdict']}: {row['reason']}"
-        for row in read_csv(FOLDER / "survivors.csv")
-        if row["verdict"] in ("equivalent", "limit")
-    }
+    verdicts = read_verdicts()
     survivors = [mutant for mutant in mutants if outcome(results[mutant["name"]]) == "survived"]
     unjudged = 0
     for mutant in survivors:
-        verdict = verdicts.get((mutant["kernel"], mutant["original"], mutant["mutated"]))
-        unjudged += verdict is None
-        print(f"{mutant['name']}, {mutant['operator']} in line {mutant['line']}: {verdict or 'NO VERDICT'}")
+        judged = verdicts.get(change(mutant))
+        verdict = f"{judged['verdict']}: {judged['reason']}" if judged else "NO VERDICT"
+        unjudged += judged is None
+        print(f"{mutant['name']}, {mutant['operator']} in line {mutant['line']}: {verdict}")
         print(f"  - {mutant['original']}\n  + {mutant['mutated']}")
     if unjudged:
         errors.append(f"{unjudged} of {len(survivors)} survivors have no verdict in survivors.csv.")

@@ -104,6 +104,15 @@ fn print_score(name: &str, shapes: &[&Timings], coefficients: &Coefficients) {
     );
 }
 
+pub fn score(paths: &[PathBuf]) -> Result<(), String> {
+    let shapes = read(paths)?;
+    if shapes.is_empty() {
+        return Err("the results have no times".into());
+    }
+    print_score("Today's coefficients", &shapes.iter().collect_vec(), &FITTED);
+    Ok(())
+}
+
 pub fn report(paths: &[PathBuf]) -> Result<(), String> {
     let shapes = read(paths)?;
     let part = |is_test| shapes.iter().enumerate().filter(move |(index, _)| (index % 4 == 3) == is_test).map(|it| it.1);

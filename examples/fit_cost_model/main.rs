@@ -4,8 +4,8 @@
 //!     runner sweep.yaml --out sweep.csv
 //!     cargo run --release --example fit_cost_model -- fit sweep.csv
 //!
-//! `fit` prints the coefficients for src/backend/builtin/wgmma/coefficients.rs. `versus-cublas` writes a job that holds
-//! `cuda-auto` against cuBLAS on random shapes.
+//! `fit` prints the coefficients for src/backend/builtin/wgmma/coefficients.rs. `score` only tests the present ones.
+//! `versus-cublas` writes a job that holds `cuda-auto` against cuBLAS on random shapes.
 
 mod fit;
 mod jobs;
@@ -24,6 +24,8 @@ enum Command {
     Sweep { seed: u64, shapes: usize },
     /// Fits the model to three quarters of the shapes in these results, and tests it on the rest
     Fit { results: Vec<PathBuf> },
+    /// Tests today's coefficients on all the shapes in these results
+    Score { results: Vec<PathBuf> },
     /// Prints a job that times `cuda-auto` and cuBLAS on random shapes
     VersusCublas { seed: u64, shapes: usize },
 }
@@ -36,6 +38,7 @@ fn main() -> Result<(), String> {
     match Command::parse() {
         Command::Sweep { seed, shapes } => jobs::print_sweep(seed, shapes)?,
         Command::Fit { results } => fit::report(&results)?,
+        Command::Score { results } => fit::score(&results)?,
         Command::VersusCublas { seed, shapes } => jobs::print_comparison(seed, shapes),
     }
     Ok(())

@@ -1,33 +1,16 @@
-"""Draws the README's chart from the results of jobs/versus-cublas.yaml, and prints it as SVG.
+"""Draws the README's chart from the results of jobs/versus-cublas.yaml."""
 
-python3 benchmarks/chart.py results.csv > docs/versus-cublas.svg
-"""
-
-import argparse
-import csv
 import math
 from collections.abc import Iterator
 from html import escape
-from pathlib import Path
 
-Row = dict[str, str]
+from .bench import Row, Run
 
 PRECISIONS = ["f32", "cf32"]
 SIDES = ["1024", "2048", "4096", "5000", "8192"]
 # The name in the legend and the colour of each backend.
 BACKENDS = {"cublas": ("cuBLAS", "#a9b0b8"), "cuda-auto": ("cuda-auto", "#1f6fb5")}
 BASE, HEIGHT, TICKS = 250, 200, 5
-
-
-def read(path: Path) -> dict[tuple[str, str, str], Row]:
-    """The row of each bar, by precision, side and backend."""
-    with path.open(encoding="utf-8-sig") as file:
-        passed = [row for row in csv.DictReader(file) if row.get("job") == "single" and row["status"] == "pass"]
-    rows = {(row["precision"], row["m"], row["backend"]): row for row in passed}
-    bars = [(precision, side, backend) for precision in PRECISIONS for side in SIDES for backend in BACKENDS]
-    if missing := [bar for bar in bars if bar not in rows]:
-        raise SystemExit(f"{path}: the job `single` has no passing row for {' '.join(missing[0])}")
-    return {bar: rows[bar] for bar in bars}
 
 
 def text(x: float, y: float, words: object, style: str = 'text-anchor="middle"') -> str:
@@ -62,11 +45,14 @@ def marks(rows: dict[tuple[str, str, str], Row]) -> Iterator[str]:
             yield text(x + 35, BASE - heights[1] - 5, f"{speedup:.1f}×") + text(x + 23, BASE + 16, side)
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("results", type=Path)
-    body = list(marks(read(parser.parse_args().results)))
+def draw(run: Run) -> str:
+    """Returns the chart as SVG."""
+    rows = {
+        (precision, side, backend): run.passed(job="single", precision=precision, size=side, backend=backend)
+        for precision in PRECISIONS
+        for side in SIDES
+        for backend in BACKENDS
+    }
     style = 'font-family="sans-serif" font-size="12" fill="#222"'
-    print(
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 720 300" {style} role="img">', *body, "</svg>", sep="\n"
-    )
+    opening = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 720 300" {style} role="img">'
+    return "\n".join([opening, *marks(rows), "</svg>\n"])

@@ -1,0 +1,1 @@
+"""Benchmarks of the runner, and the program that turns them into docs/figures.md."""
