@@ -28,6 +28,14 @@ def read_rows(path: Path) -> list[Row]:
         return list(csv.DictReader(file))
 
 
+def write_rows(path: Path, rows: Sequence[Row]) -> Path:
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(rows)
+    return path
+
+
 def size(row: Row) -> str:
     """The row's size as a job file spells it."""
     sides = [row["m"], row["n"], row["k"]]

@@ -1,12 +1,11 @@
 """Writes the large files whose reading is timed."""
 
-import csv
 import json
 from collections.abc import Iterator
 from itertools import cycle, islice
 from pathlib import Path
 
-from .bench import ROOT, read_rows
+from .bench import ROOT, read_rows, write_rows
 from .page import mebibytes
 
 SAMPLES = ROOT / "tests/samples/files"
@@ -16,13 +15,12 @@ CALLS = 1_000_000
 
 def results(folder: Path, sample: Path) -> Path:
     """Writes 100,000 rows, which are those of the sample with ids of their own."""
-    rows, count, path = read_rows(sample), 100_000, folder / "results.csv"
-    with path.open("w", newline="") as file:
-        writer = csv.DictWriter(file, list(rows[0]))
-        writer.writeheader()
-        for index, row in enumerate(islice(cycle(rows), count), 1):
-            writer.writerow({**row, "point_id": f"p{index:016x}", "plan_index": index, "plan_points": count})
-    return path
+    count = 100_000
+    rows = [
+        row | {"point_id": f"p{index:016x}", "plan_index": str(index), "plan_points": str(count)}
+        for index, row in enumerate(islice(cycle(read_rows(sample)), count), 1)
+    ]
+    return write_rows(folder / "results.csv", rows)
 
 
 def write_safetensors(path: Path, tensor: bytes, count: int) -> None:

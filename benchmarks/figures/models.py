@@ -15,28 +15,27 @@ def fastest_peer(run: Run, row: Row) -> Row:
 def fused(bench: Bench) -> Table:
     run = bench.sweep(JOB)
     forms = {
-        "bf16, `bias+gelu`": run.select(backend="cuda-auto", job="gelu"),
-        "bf16, `bias+silu`": run.select(backend="cuda-auto", job="silu"),
-        "e4m3, `row` scales": run.select(backend="cuda-auto", job="scales", scales="row"),
-        "e4m3, `block` scales": run.select(backend="cuda-auto", job="scales", scales="block"),
+        "bf16, `bias+gelu`": run.all_passed(backend="cuda-auto", job="gelu"),
+        "bf16, `bias+silu`": run.all_passed(backend="cuda-auto", job="silu"),
+        "e4m3, `row` scales": run.all_passed(backend="cuda-auto", job="scales", scales="row"),
+        "e4m3, `block` scales": run.all_passed(backend="cuda-auto", job="scales", scales="block"),
     }
     rows = []
     for form, found in forms.items():
-        for row in found:
-            ours, peer = run.beside(row, "cuda-auto"), fastest_peer(run, row)
+        for ours in found:
+            peer = fastest_peer(run, ours)
             times = [microseconds(ours), f"`{peer['backend']}`", microseconds(peer), time_ratio(peer, ours)]
-            rows.append([form, row["size"], *times])
+            rows.append([form, ours["size"], *times])
     return Table(["form", "size", "`cuda-auto`, µs", "peer", "its µs", "speedup"], rows)
 
 
 def weights(bench: Bench) -> Table:
     run = bench.sweep(JOB)
     rows = []
-    for row in run.select(job="weights", backend="cublas", weights="none"):
-        plain = run.beside(row, "cublas")
-        ours = [run.beside(row | {"weights": kind}, "cuda-auto") for kind in ("i4", "mxfp4")]
+    for plain in run.all_passed(job="weights", backend="cublas", weights="none"):
+        ours = [run.beside(plain | {"weights": kind}, "cuda-auto") for kind in ("i4", "mxfp4")]
         speedups = ", ".join(time_ratio(plain, packed) for packed in ours)
-        rows.append([row["size"], *map(microseconds, [*ours, plain]), speedups])
+        rows.append([plain["size"], *map(microseconds, [*ours, plain]), speedups])
     return Table(["size", "`i4`", "`mxfp4`", "cuBLAS in bf16", "speedups"], rows)
 
 

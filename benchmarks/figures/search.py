@@ -1,9 +1,8 @@
 """The tables of a search on the GPU, and of searches that are replayed on recorded times."""
 
-import csv
 from pathlib import Path
 
-from .bench import Bench, Row, Run
+from .bench import Bench, Row, Run, write_rows
 from .page import Table, seconds
 
 RECORDINGS = {"CLBlast on an RTX 3090": "clblast_rtx_3090", "CLBlast on an RTX 2080 Ti": "clblast_rtx_2080_ti"}
@@ -36,12 +35,7 @@ def record(bench: Bench, full: Run) -> Path:
     rows = [
         dict(pair.split("=") for pair in row["params"].split()) | {"time_ms": row["time_ms"]} for row in variants(full)
     ]
-    path = bench.folder / "recorded-regtile.csv"
-    with path.open("w", newline="") as file:
-        writer = csv.DictWriter(file, list(rows[0]))
-        writer.writeheader()
-        writer.writerows(rows)
-    return path
+    return write_rows(bench.folder / "recorded-regtile.csv", rows)
 
 
 def replays(bench: Bench) -> Table:
