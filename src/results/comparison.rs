@@ -1,6 +1,6 @@
 //! Compares two sets of results, to find regressions, new failures and missing points.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::{Row, searches};
 use crate::outcome::{Status, Threshold};
@@ -241,7 +241,9 @@ impl<'a> Comparison<'a> {
         };
         let mut surroundings: Vec<String> = tallies.into_iter().map(describe).collect();
         for (own, other, remark) in [(old, new, "has no rows now"), (new, old, "had no rows before")] {
-            let (own, other) = (models(own), models(other));
+            // Only a point of both runs shows a change of device, since `--only` hides the other run's remaining rows.
+            let points: HashSet<&str> = other.iter().map(Row::planned_id).collect();
+            let (own, other) = (models(own.iter().filter(|row| points.contains(row.planned_id()))), models(other));
             surroundings.extend(own.difference(&other).map(|model| format!("device: {model} {remark}")));
         }
         Self { threshold, changes, surroundings }
@@ -258,6 +260,6 @@ impl<'a> Comparison<'a> {
     }
 }
 
-fn models(rows: &[Row]) -> BTreeSet<&str> {
-    rows.iter().map(|row| row.device.0.as_str()).filter(|model| !model.is_empty()).collect()
+fn models<'a>(rows: impl IntoIterator<Item = &'a Row>) -> BTreeSet<&'a str> {
+    rows.into_iter().map(|row| row.device.0.as_str()).filter(|model| !model.is_empty()).collect()
 }

@@ -260,6 +260,17 @@ fn compare_tries_the_older_winner_first() {
 }
 
 #[test]
+fn a_device_is_called_new_only_if_the_same_search_ran_on_another() {
+    let (rig, job) = (Rig::of(1), job("4", 3, "backends: {name: simulated, params: {FAULT: [a, b, c]}}"));
+    write_csv(&rig.path("old.csv"), &rig.run_job(&job, &[]).exits(0).rows);
+    let narrowed = rig.run_job(&job, &["--compare", "old.csv", "--only", "params=FAULT=a"]).exits(0);
+    assert!(!narrowed.stdout.contains("had no rows before"), "{narrowed}");
+    rig.write("old.csv", &rig.read("old.csv").replace(&narrowed.rows[0]["device"], "Older"));
+    let moved = rig.run_job(&job, &["--compare", "old.csv"]);
+    assert!(moved.stdout.contains("Older has no rows now") && moved.stdout.contains("had no rows before"), "{moved}");
+}
+
+#[test]
 fn a_variant_that_failed_and_now_wins_is_fixed() {
     let rig = Rig::of(1);
     let new = rig.run_job(&job("4", 3, LARGE), &[]).exits(0).rows;
