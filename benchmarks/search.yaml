@@ -1,5 +1,5 @@
-# A search against the full sweep of the same 2064 variants. Run each job by itself, with an empty compile
-# cache: `runner benchmarks/search.yaml --only job=search`.
+# Three searches against the full sweep of the same 2064 variants. Run each job by itself, with an empty compile
+# cache: `runner benchmarks/search.yaml --only job=seed-1`.
 name: search
 
 kernels:
@@ -18,5 +18,7 @@ defaults:
   timing: {warmup: 10ms, min_time: 25ms, max_time: 50ms}
 
 jobs:
-  - {name: search, search: {budget: 150}}
+  - {name: seed-1, search: {budget: 150, seed: 1}}
+  - {name: seed-2, search: {budget: 150, seed: 2}}
+  - {name: seed-3, search: {budget: 150, seed: 3}}
   - {name: full}

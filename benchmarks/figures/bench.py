@@ -153,6 +153,10 @@ class Bench:
         is_kept = self.resume and path.exists() and json.loads(path.read_text())["exit"] in exits
         return is_kept or name in self.measured
 
+    def forget(self, name: str) -> None:
+        """Drops the record of a measurement, so that `--resume` makes it again."""
+        (self.folder / f"{name}.json").unlink(missing_ok=True)
+
     def measure(
         self,
         name: str,
@@ -166,7 +170,7 @@ class Bench:
         record_path, log = self.folder / f"{name}.json", self.folder / f"{name}.log"
         if not self.is_measured(name, exits):
             machine = self.gpu if on_gpu else self.cpu
-            record_path.unlink(missing_ok=True)
+            self.forget(name)
             start = time.monotonic()
             done = self.execute(command, {**environment, **({} if on_gpu else {"CUDA_VISIBLE_DEVICES": ""})})
             seconds = time.monotonic() - start

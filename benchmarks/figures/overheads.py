@@ -13,6 +13,9 @@ FAULTS = {"crash": "crash", "timeout": "hang, with `timeout: 100ms`", "error": "
 def with_a_gpu(bench: Bench) -> Table:
     jobs = ["jobs/sweep.yaml", "jobs/huge.yaml", "benchmarks/large-sweep.yaml"]
     runs = {f"`{job}`": bench.sweep_from_an_empty_cache(job) for job in jobs}
+    if not bench.is_measured("regtile-again", (0,)):
+        # The second run needs the cache that the first one fills.
+        bench.forget("regtile")
     with TemporaryDirectory() as cache:
         for words, name in [
             ("`tests/cases/regtile.yaml`: 72 builds at 3 sizes", "regtile"),

@@ -18,12 +18,15 @@ def variants(run: Run) -> list[Row]:
 
 
 def against_the_full_sweep(bench: Bench) -> Table:
-    """The winner is judged by its time in the full sweep, so that both times come from one run."""
-    search, full = run_job(bench, "search"), run_job(bench, "full")
+    """A winner is judged by its time in the full sweep, so that both times come from one run."""
+    searches = {seed: run_job(bench, f"seed-{seed}") for seed in (1, 2, 3)}
+    full = run_job(bench, "full")
     best = min(full.select(status="pass"), key=lambda row: float(row["time_ms"]))
-    winner = full.passed(params=search.passed(search_rank="1")["params"])
+    winners = [("the full sweep", full, best)]
+    for seed, run in searches.items():
+        winners.append((f"a search with seed {seed}", run, full.passed(params=run.passed(search_rank="1")["params"])))
     rows = []
-    for name, run, row in [("the full sweep", full, best), ("the search", search, winner)]:
+    for name, run, row in winners:
         counts = [len(variants(run)), len(run.select(status="pass"))]
         share = f"{float(best['time_ms']) / float(row['time_ms']):.3f}"
         rows.append([name, *counts, seconds(run.seconds), f"`{row['params']}`", share])
