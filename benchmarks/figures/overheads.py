@@ -66,6 +66,8 @@ def without_a_gpu(bench: Bench) -> Table:
         )
         results = large_files.results(folder, bench.folder / "problems-500.csv")
         measure("compare", "`runner compare` of two files of 100,000 rows", "compare", results, results)
+        for name, words in {"report.html": "a page", "report.xlsx": "a workbook"}.items():
+            measure(name, f"`runner report` of one such file, as {words}", "report", results, "--out", folder / name)
         for name, words, keys in large_files.inputs(folder):
             dry_run(f"read-{name}", f"reading {words}", f"{{{keys}, backends: cpu-simd}}")
     return Table(["what", "wall time", "peak memory"], rows)
