@@ -17,4 +17,5 @@ jobs:
     sizes: [1024, 2048]
     backends: [cublas, cuda-tiled, {name: cuda-simt, tiles: [64x64x16, 128x128x8, 128x256x8]}]
 
+  # On shared cores these rows can be called slower by chance. Remove them there, or run them apart with --only job=cpu.
   - {name: cpu, sizes: [256..1024 +256], precisions: [f32, f64], backends: cpu-simd}
